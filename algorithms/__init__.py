@@ -1,0 +1,1 @@
+"""The Processing provider: one thin file per tool, and what the tools share with the docks."""

@@ -1,0 +1,90 @@
+"""What all tools share: reading parameters, running a job, and failing in one sentence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingParameterDefinition,
+    QgsProcessingParameterNumber,
+)
+
+from ..engine.client import Engine
+from ..errors import LandSiftError
+from ..options.ranges import Range
+
+Parameters = dict[str, Any]
+
+
+class Tool(QgsProcessingAlgorithm):
+    """Subclasses read layers in `read_layers`, on the main thread, and work in `execute`."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__()
+        self._engine = engine
+
+    def createInstance(self) -> Tool:
+        return type(self)(self._engine)
+
+    def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
+        raise NotImplementedError
+
+    def execute(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        raise NotImplementedError
+
+    def prepareAlgorithm(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> bool:
+        with _without_traceback():
+            self.read_layers(parameters, context)
+        return True
+
+    def processAlgorithm(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        with _without_traceback():
+            return self.execute(parameters, context, feedback or QgsProcessingFeedback())
+
+    def run_job(self, job: str, feedback: QgsProcessingFeedback, **arguments: Any) -> Any:
+        def report(fraction: float, note: str) -> None:
+            feedback.setProgress(100 * fraction)
+            if note:
+                feedback.setProgressText(note)
+
+        return self._engine.run(job, report, feedback.isCanceled, **arguments)
+
+    def add(
+        self, parameter: QgsProcessingParameterDefinition, hint: str = "", advanced: bool = False
+    ) -> None:
+        parameter.setHelp(hint)
+        if advanced:
+            parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
+        self.addParameter(parameter)
+
+
+def number_parameter(
+    name: str, label: str, allowed: Range, default: float | None, whole: bool = True
+) -> QgsProcessingParameterNumber:
+    kinds = Qgis.ProcessingNumberParameterType
+    kind = kinds.Integer if whole else kinds.Double
+    optional = default is None
+    return QgsProcessingParameterNumber(
+        name, label, kind, default, optional, allowed.low, allowed.high
+    )
+
+
+@contextmanager
+def _without_traceback() -> Iterator[None]:
+    try:
+        yield
+    except LandSiftError as error:
+        raise QgsProcessingException(str(error)) from None

@@ -1,0 +1,97 @@
+"""Turn QGIS layers and geometries into the plain inputs that cross to the worker."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsGeometry,
+    QgsProcessingContext,
+    QgsProcessingFeatureSource,
+    QgsProcessingUtils,
+    QgsProperty,
+    QgsRasterLayer,
+    QgsRectangle,
+)
+
+from ..errors import LandSiftError
+from ..options.inputs import RasterInput, Region
+from .host import tr
+
+
+def raster_input(raster: QgsRasterLayer | str, bands: tuple[int, ...] | None = None) -> RasterInput:
+    """Describe a file or a layer. A CRS or nodata value set on the layer wins over the file's."""
+    if isinstance(raster, str):
+        return RasterInput(raster, bands)
+    if raster.providerType() != "gdal":
+        raise LandSiftError(
+            tr('The layer "{}" is not a file; export it as a GeoTIFF and use that.').format(
+                raster.name()
+            )
+        )
+    if not raster.isValid():
+        return RasterInput(raster.source(), bands)
+    provider, band = raster.dataProvider(), bands[0] if bands else 1
+    crs = _wkt(raster.crs()) if raster.crs() != provider.crs() else None
+    nodata = None
+    added = [span.min() for span in provider.userNoDataValues(band)]
+    has_own, uses_own = provider.sourceHasNoDataValue(band), provider.useSourceNoDataValue(band)
+    if added or (has_own and not uses_own):
+        nodata = (*added, provider.sourceNoDataValue(band)) if has_own and uses_own else (*added,)
+    return RasterInput(raster.source(), bands, crs, nodata)
+
+
+def layers_or_paths(value: Any, context: QgsProcessingContext) -> Iterator[QgsRasterLayer | str]:
+    """Go through a list parameter without loading files, which can be thousands, into QGIS."""
+    if isinstance(value, (list, tuple)):
+        for item in value:
+            yield from layers_or_paths(item, context)
+    elif isinstance(value, QgsProperty):
+        yield from layers_or_paths(value.value(context.expressionContext())[0], context)
+    elif isinstance(value, QgsRasterLayer):
+        yield value
+    elif value:
+        kind = QgsProcessingUtils.LayerHint.Raster
+        yield QgsProcessingUtils.mapLayerFromString(str(value), context, False, kind) or str(value)
+
+
+def region(
+    geometry: QgsGeometry, crs: QgsCoordinateReferenceSystem, feature_id: int | None = None
+) -> Region:
+    straight = QgsGeometry(geometry)
+    straight.convertToStraightSegment()
+    return Region(json.loads(straight.asJson()), _wkt(crs), feature_id)
+
+
+def extent_regions(extent: QgsRectangle, crs: QgsCoordinateReferenceSystem) -> tuple[Region, ...]:
+    """Return the extent as one region, or none if it was not given."""
+    if extent.isNull():
+        return ()
+    edges = extent.xMinimum(), extent.yMinimum(), extent.xMaximum(), extent.yMaximum()
+    return (Region.box(*edges, _wkt(crs)),)
+
+
+def feature_regions(source: QgsProcessingFeatureSource | None) -> tuple[Region, ...]:
+    """Return a region per feature. A layer that was given must have one."""
+    if source is None:
+        return ()
+    # The worker repairs invalid polygons, so QGIS need not refuse them.
+    source.setInvalidGeometryCheck(Qgis.InvalidGeometryCheck.NoCheck)
+    regions = tuple(
+        region(feature.geometry(), source.sourceCrs(), feature.id())
+        for feature in source.getFeatures()
+        if not feature.geometry().isEmpty()
+    )
+    if not regions:
+        raise LandSiftError(
+            tr('The layer "{}" has no geometries; add or select some.').format(source.sourceName())
+        )
+    return regions
+
+
+def _wkt(crs: QgsCoordinateReferenceSystem) -> str | None:
+    return crs.toWkt(Qgis.CrsWktVariant.Preferred) if crs.isValid() else None

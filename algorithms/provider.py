@@ -1,0 +1,46 @@
+"""The `landsift` provider in the Processing toolbox."""
+
+from __future__ import annotations
+
+from processing.core.ProcessingConfig import ProcessingConfig, Setting
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from ..engine.client import Engine
+from .build_index import BuildIndex
+from .host import PYTHON_SETTING, icon, tr
+from .search_similar import SearchSimilar
+
+
+class LandSiftProvider(QgsProcessingProvider):
+    def __init__(self, engine: Engine) -> None:
+        super().__init__()
+        self._engine = engine
+
+    def id(self) -> str:
+        return "landsift"
+
+    def name(self) -> str:
+        return "LandSift"
+
+    def icon(self) -> QIcon:
+        return icon("landsift")
+
+    def load(self) -> bool:
+        label = tr("Python to compute with")
+        setting = Setting(self.name(), PYTHON_SETTING, label, "", valuetype=Setting.FILE)
+        setting.read()
+        ProcessingConfig.settingIcons[self.name()] = self.icon()
+        ProcessingConfig.addSetting(setting)
+        self.refreshAlgorithms()
+        return True
+
+    def unload(self) -> None:
+        ProcessingConfig.settings.pop(PYTHON_SETTING, None)
+
+    def loadAlgorithms(self) -> None:
+        for tool in (BuildIndex, SearchSimilar):
+            self.addAlgorithm(tool(self._engine))
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:
+        return ["tif", "tiff"]

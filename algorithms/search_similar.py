@@ -1,0 +1,131 @@
+"""The `searchsimilar` tool."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from qgis.core import (
+    Qgis,
+    QgsFeatureSink,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterExtent,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterRasterDestination,
+    QgsProcessingParameterRasterLayer,
+)
+from qgis.PyQt.QtGui import QIcon
+
+from ..errors import LandSiftError
+from ..options.results import Heatmap, SearchResult
+from ..options.search import COUNT, INDEX_SUFFIX, Query
+from .base import Parameters, Tool, number_parameter
+from .hit_features import hit_features, hit_fields, result_crs
+from .host import icon, tr
+from .inputs import extent_regions, feature_regions, raster_input
+from .styles import style_heatmap, style_hits, style_on_load
+
+
+class SearchSimilar(Tool):
+    def name(self) -> str:
+        return "searchsimilar"
+
+    def displayName(self) -> str:
+        return tr("Find similar patches")
+
+    def icon(self) -> QIcon:
+        return icon("landsift")
+
+    def tags(self) -> list[str]:
+        return tr("search,retrieval,similarity,example,heat map").split(",")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Finds the places that look most like an example, in an index from Build index.\n"
+            "The example is the imagery inside a rectangle, under points or polygons, or an image "
+            "file. Each place appears once, with its rank and a score of at most 1. The optional "
+            "heat map shows the similarity everywhere.\n"
+            "To explore by drawing on the map, use Raster > LandSift."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        kinds = Qgis.ProcessingSourceType
+        file_filter = tr("LandSift index (*{})").format(INDEX_SUFFIX)
+        self.add(QgsProcessingParameterFile("INDEX", tr("Index"), fileFilter=file_filter))
+        self.add(QgsProcessingParameterExtent("EXTENT", tr("Example rectangle"), optional=True))
+        self.add(
+            QgsProcessingParameterFeatureSource(
+                "EXAMPLES",
+                tr("Example points or polygons"),
+                [kinds.VectorPoint, kinds.VectorPolygon],
+                optional=True,
+            ),
+            tr("A point stands for one of the smallest tiles, centred on it."),
+        )
+        self.add(QgsProcessingParameterFile("IMAGE", tr("Example image file"), optional=True))
+        self.add(number_parameter("COUNT", tr("Number of results"), COUNT, Query.count))
+        self.add(
+            QgsProcessingParameterBoolean("EACH", tr("One ranking per example"), False),
+            tr("Otherwise the examples are averaged into one query."),
+        )
+        self.add(
+            QgsProcessingParameterRasterLayer(
+                "INPUT", tr("Raster that the examples are on"), optional=True
+            ),
+            tr("Empty means the indexed raster that lies there."),
+            advanced=True,
+        )
+        self.add(
+            QgsProcessingParameterFeatureSink("OUTPUT", tr("Similar patches"), kinds.VectorPolygon)
+        )
+        self.add(
+            QgsProcessingParameterRasterDestination(
+                "HEATMAP", tr("Similarity"), optional=True, createByDefault=False
+            )
+        )
+
+    def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
+        layer = self.parameterAsRasterLayer(parameters, "INPUT", context)
+        self._raster = raster_input(layer) if layer else None
+
+    def execute(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        index = self.parameterAsFile(parameters, "INDEX", context)
+        query = self._query(parameters, context)
+        result: SearchResult = self.run_job("search_similar", feedback, index=index, query=query)
+        outputs = {}
+        if path := self.parameterAsOutputLayer(parameters, "HEATMAP", context):
+            if result.heatmap is None:
+                raise LandSiftError(
+                    tr("The indexed images share no map; run again without a heat map.")
+                )
+            heatmap: Heatmap = self.run_job(
+                "write_heatmap", feedback, index=index, request=result.heatmap, output=path
+            )
+            style_on_load(context, path, partial(style_heatmap, heatmap=heatmap))
+            outputs["HEATMAP"] = path
+        # Last, because opening a sink empties the file that is there.
+        sink, outputs["OUTPUT"] = self.parameterAsSink(
+            parameters, "OUTPUT", context, hit_fields(), Qgis.WkbType.Polygon, result_crs(result)
+        )
+        if not sink.addFeatures(list(hit_features(result)), QgsFeatureSink.Flag.FastInsert):
+            raise LandSiftError(self.writeFeatureError(sink, parameters, "OUTPUT"))
+        style_on_load(context, outputs["OUTPUT"], style_hits)
+        return outputs
+
+    def _query(self, parameters: Parameters, context: QgsProcessingContext) -> Query:
+        rectangle = extent_regions(
+            self.parameterAsExtent(parameters, "EXTENT", context),
+            self.parameterAsExtentCrs(parameters, "EXTENT", context),
+        )
+        return Query(
+            rectangle + feature_regions(self.parameterAsSource(parameters, "EXAMPLES", context)),
+            self._raster,
+            self.parameterAsFile(parameters, "IMAGE", context) or None,
+            self.parameterAsInt(parameters, "COUNT", context),
+            self.parameterAsBool(parameters, "EACH", context),
+        )

@@ -1,0 +1,104 @@
+"""How results look on the map, whether a tool or a dock made them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from qgis.core import (
+    Qgis,
+    QgsBasicNumericFormat,
+    QgsColorRampLegendNodeSettings,
+    QgsColorRampShader,
+    QgsFillSymbol,
+    QgsGradientColorRamp,
+    QgsGradientStop,
+    QgsMapLayer,
+    QgsPalLayerSettings,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingLayerPostProcessorInterface,
+    QgsProperty,
+    QgsRasterLayer,
+    QgsRasterShader,
+    QgsSingleBandPseudoColorRenderer,
+    QgsSingleSymbolRenderer,
+    QgsSymbolLayer,
+    QgsTextFormat,
+    QgsVectorLayer,
+    QgsVectorLayerSimpleLabeling,
+)
+from qgis.PyQt.QtGui import QColor
+
+from ..options.results import Heatmap
+
+HIT_COLOUR = "#00e5ff"
+
+
+def style_hits(layer: QgsVectorLayer) -> None:
+    """Draw outlines only, labelled with their rank and bolder for the best."""
+    symbol = QgsFillSymbol.createSimple({"style": "no", "outline_color": HIT_COLOUR})
+    width = QgsProperty.fromExpression('scale_linear("rank", 1, 30, 0.9, 0.35)')
+    symbol.symbolLayer(0).setDataDefinedProperty(QgsSymbolLayer.Property.StrokeWidth, width)
+    layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+
+    text = QgsTextFormat()
+    text.setColor(QColor("white"))
+    text.setSize(9)
+    text.setForcedBold(True)
+    text.buffer().setEnabled(True)
+    text.buffer().setColor(QColor("black"))
+    text.buffer().setSize(0.7)
+    labels = QgsPalLayerSettings()
+    labels.fieldName = "rank"
+    labels.placement = Qgis.LabelPlacement.OutsidePolygons
+    labels.setFormat(text)
+    layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))
+    layer.setLabelsEnabled(True)
+
+
+def style_heatmap(layer: QgsRasterLayer, heatmap: Heatmap) -> None:
+    """Leave ordinary places clear, and let similar ones glow."""
+    stops = [
+        QgsGradientStop(0.4, QColor(188, 55, 84, 110)),
+        QgsGradientStop(0.75, QColor(249, 142, 9, 160)),
+    ]
+    ramp = QgsGradientColorRamp(QColor(87, 16, 110, 0), QColor(252, 255, 164, 190), False, stops)
+    low, high = heatmap.low, max(heatmap.high, heatmap.low + 1e-3)
+    colours = QgsColorRampShader(low, high, ramp)
+    colours.classifyColorRamp()
+    numbers, legend = QgsBasicNumericFormat(), QgsColorRampLegendNodeSettings()
+    numbers.setNumberDecimalPlaces(2)
+    legend.setNumericFormat(numbers)
+    colours.setLegendSettings(legend)
+    shader = QgsRasterShader(low, high)
+    shader.setRasterShaderFunction(colours)
+    renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
+    renderer.setClassificationMin(low)
+    renderer.setClassificationMax(high)
+    layer.setRenderer(renderer)
+
+
+def style_on_load(
+    context: QgsProcessingContext, output: str, style: Callable[[QgsMapLayer], None]
+) -> None:
+    """Apply `style` when Processing loads `output` into the project, if it does."""
+    if context.willLoadLayerOnCompletion(output):
+        context.layerToLoadOnCompletionDetails(output).setPostProcessor(_Styler(style))
+
+
+class _Styler(QgsProcessingLayerPostProcessorInterface):
+    # Processing keeps only the C++ half; were the Python half collected, no style would be set.
+    _waiting: ClassVar[set[_Styler]] = set()
+
+    def __init__(self, style: Callable[[QgsMapLayer], None]) -> None:
+        super().__init__()
+        self._style = style
+        self._waiting.add(self)
+
+    def postProcessLayer(
+        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> None:
+        self._style(layer)
+        layer.triggerRepaint()
+        self._waiting.discard(self)

@@ -1,0 +1,82 @@
+#!/usr/bin/env python3
+"""Develop, try and test LandSift. Needs Python 3 alone: the first command installs the rest.
+
+demo [IMAGE]   search real imagery, write demo/, and open QGIS if there is a screen
+test [ARGS]    lint, types, import rules and tests; with ARGS, just pytest ARGS
+qgis [ARGS]    the QGIS desktop, with the plugin enabled in a private profile
+process ARGS   qgis_process in that profile
+run CMD        any command in the environment, with `landsift` importable
+bench [NAME]   the benchmarks, each beside its baseline
+package        the plugin ZIP and the wheel, in dist/
+"""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+
+from devtools import ROOT, screen
+from devtools.environment import Environment
+
+SOURCE_PACKAGES = ("algorithms", "devtools", "engine", "imagery", "models", "options", "ui")
+
+
+def demo(environment: Environment, arguments: list[str]) -> int:
+    command = ["python", "-m", "landsift.devtools.demo", *arguments]
+    status = environment.run(command, QT_QPA_PLATFORM="offscreen")
+    if status == 0 and screen.is_present():
+        return qgis(environment, [str(ROOT / "demo" / "demo.qgz")])
+    return status
+
+
+def test(environment: Environment, arguments: list[str]) -> int:
+    if not arguments:
+        modules = [f"--module=landsift.{path.stem}" for path in ROOT.glob("[a-z]*.py")]
+        modules.remove("--module=landsift.dev")
+        packages = [f"--package=landsift.{name}" for name in SOURCE_PACKAGES]
+        for check in (
+            ["ruff", "check"],
+            ["ruff", "format", "--check"],
+            ["mypy", *modules, *packages],
+            ["lint-imports"],
+        ):
+            if status := environment.run(check, cwd=ROOT):
+                return status
+    return environment.run([*screen.virtual(), "pytest", *arguments], cwd=ROOT)
+
+
+def qgis(environment: Environment, arguments: list[str]) -> int:
+    return environment.run(["qgis", *arguments])
+
+
+def process(environment: Environment, arguments: list[str]) -> int:
+    return environment.run(["qgis_process", *arguments])
+
+
+def run(environment: Environment, arguments: list[str]) -> int:
+    return environment.run(arguments or ["python"])
+
+
+def bench(environment: Environment, arguments: list[str]) -> int:
+    return environment.run(["python", "-m", "landsift.benchmarks", *arguments])
+
+
+def package(environment: Environment, arguments: list[str]) -> int:
+    return environment.run(["python", "-m", "landsift.devtools.package", *arguments])
+
+
+def main(arguments: list[str]) -> int:
+    commands = {job.__name__: job for job in (demo, test, qgis, process, run, bench, package)}
+    if not arguments or arguments[0] not in commands:
+        print(__doc__)
+        return 0 if arguments in (["-h"], ["--help"]) else 2
+    try:
+        return commands[arguments[0]](Environment.prepare(), arguments[1:])
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"Set-up stopped because {error.cmd[0]} failed; fix the cause above and rerun.")
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

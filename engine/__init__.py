@@ -1,0 +1,1 @@
+"""The process boundary: QGIS holds the client, and a worker process does all the computing."""

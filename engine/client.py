@@ -1,0 +1,106 @@
+"""Run jobs in workers, from any thread of QGIS. Standard library only."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..errors import Cancelled, LandSiftError
+from .environment import worker_variables
+from .process import WorkerProcess
+
+
+class Engine:
+    """Gives each job a worker of its own, so that a long one never holds up a search.
+
+    An idle worker stays warm, until `idle_seconds` pass and it gives its memory back.
+
+    Args:
+        python: Returns the interpreter to compute with, each time that one is needed.
+        host_folders: Where QGIS is installed.
+        log: Takes the technical details of a failure.
+    """
+
+    def __init__(
+        self,
+        python: Callable[[], Path],
+        host_folders: tuple[Path, ...] = (),
+        log: Callable[[str], None] = lambda _: None,
+        idle_seconds: float = 600,
+    ) -> None:
+        self._python, self._host_folders, self._log = python, host_folders, log
+        self._idle_seconds = idle_seconds
+        self._lock = threading.Lock()
+        self._idle: dict[WorkerProcess, threading.Timer] = {}
+        self._busy: set[WorkerProcess] = set()
+        self._closed = False
+
+    def run(
+        self,
+        job: str,
+        report: Callable[[float, str], None] = lambda *_: None,
+        is_cancelled: Callable[[], bool] = lambda: False,
+        **arguments: Any,
+    ) -> Any:
+        """Call the function `job` of `landsift.api`, blocking this thread until it ends."""
+        if is_cancelled():
+            raise Cancelled
+        worker = self._acquire()
+        try:
+            reply = worker.run({"job": job, "arguments": arguments}, report, is_cancelled)
+        except BaseException:
+            worker.stop()  # It may be in the middle of the job.
+            raise
+        finally:
+            self._release(worker)
+        if "result" in reply:
+            return reply["result"]
+        if "cancelled" in reply or self._closed:
+            raise Cancelled
+        if reply.get("details"):
+            self._log(reply["details"])
+        raise LandSiftError(reply["error"])
+
+    def close(self) -> None:
+        """Stop every worker. Running jobs end as cancelled."""
+        with self._lock:
+            self._closed = True
+            workers = [*self._idle, *self._busy]
+        for worker in workers:
+            self._retire(worker)
+            worker.stop()
+
+    def _acquire(self) -> WorkerProcess:
+        python = self._python()
+        with self._lock:
+            if self._closed:
+                raise Cancelled
+            warm = [worker for worker in self._idle if worker.is_alive and worker.python == python]
+            if warm:
+                worker = warm[-1]
+                self._idle.pop(worker).cancel()
+            else:
+                variables = worker_variables(os.environ, python, self._host_folders)
+                worker = WorkerProcess(python, variables)
+            self._busy.add(worker)
+        return worker
+
+    def _release(self, worker: WorkerProcess) -> None:
+        with self._lock:
+            self._busy.remove(worker)
+            if worker.is_alive:
+                timer = self._idle[worker] = threading.Timer(
+                    self._idle_seconds, self._retire, [worker]
+                )
+                timer.daemon = True
+                timer.start()
+
+    def _retire(self, worker: WorkerProcess) -> None:
+        with self._lock:
+            timer = self._idle.pop(worker, None)
+        if timer:
+            timer.cancel()
+            worker.stop()

@@ -1,0 +1,36 @@
+"""The variables that a worker starts with."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+# These point at QGIS's own copies of libraries and their data, which clash with the worker's.
+_HOST_PREFIXES = ("PYTHON", "PROJ_", "GDAL_", "GEOTIFF_", "QT_", "QGIS_", "LD_", "DYLD_")
+
+
+def worker_variables(
+    variables: Mapping[str, str], python: Path, host_folders: tuple[Path, ...]
+) -> dict[str, str]:
+    """Drop what belongs to the QGIS in `host_folders`; keep proxy, hub and GPU settings."""
+    kept = {
+        name: value
+        for name, value in variables.items()
+        if not name.upper().startswith(_HOST_PREFIXES)
+    }
+    # A QGIS in /usr shares its folders with the whole system, and a conda one with the worker.
+    foreign = [
+        folder
+        for folder in host_folders
+        if folder not in (Path("/usr"), Path("/usr/local")) and not python.is_relative_to(folder)
+    ]
+    for name in ("PATH", "LD_LIBRARY_PATH"):  # The second may lead to the GPU's driver.
+        entries = [
+            entry
+            for entry in variables.get(name, "").split(os.pathsep)
+            if entry and not any(Path(entry).is_relative_to(folder) for folder in foreign)
+        ]
+        kept[name] = os.pathsep.join(entries)
+    # Plain HTTPS downloads report progress, can be cancelled and honour the proxy.
+    return {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1", **kept}

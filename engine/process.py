@@ -1,0 +1,114 @@
+"""One worker process, seen from QGIS."""
+
+from __future__ import annotations
+
+import queue
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, cast
+
+from ..errors import Cancelled, LandSiftError
+from .messages import decode, encode
+
+_POLL_SECONDS = 0.05
+# How long a cancelled job may take to stop by itself, which keeps its worker warm.
+_GRACE_SECONDS = 1.0
+
+
+class WorkerProcess:
+    def __init__(self, python: Path, variables: Mapping[str, str]) -> None:
+        self.python = python
+        try:
+            self._process = subprocess.Popen(
+                [str(python), "-I", "-X", "utf8", str(Path(__file__).with_name("start.py"))],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=variables,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except OSError as error:
+            raise LandSiftError(
+                f'The Python "{python}" cannot be started ({error.strerror}); '
+                "choose another under Options > Processing > LandSift."
+            ) from error
+        self.pid = self._process.pid
+        self._requests = cast("IO[bytes]", self._process.stdin)
+        self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._last_output: deque[bytes] = deque(maxlen=40)
+        self._readers = [
+            _read_lines(self._process.stdout, self._replies.put),
+            _read_lines(self._process.stderr, self._last_output.append),
+        ]
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def run(
+        self,
+        request: dict[str, Any],
+        report: Callable[[float, str], None],
+        is_cancelled: Callable[[], bool],
+    ) -> dict[str, Any]:
+        """Send a job and wait, without a time limit, for the message that ends it."""
+        self._send(request)
+        deadline = None
+        while True:
+            if deadline is None and is_cancelled():
+                self._send({"cancel": True})
+                deadline = time.monotonic() + _GRACE_SECONDS
+            if deadline is not None and time.monotonic() > deadline:
+                self.stop()
+                raise Cancelled
+            try:
+                line = self._replies.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                continue
+            if not line.endswith(b"\n"):
+                return self._last_words()
+            if not line.startswith(b"{"):  # A wrapper script or a sitecustomize has printed.
+                continue
+            message: dict[str, Any] = decode(line)
+            if "progress" not in message:
+                return message
+            report(*message["progress"])
+
+    def stop(self) -> None:
+        self._process.kill()
+        with suppress(OSError):
+            self._requests.close()
+        self._process.wait()
+
+    def _send(self, message: dict[str, Any]) -> None:
+        with suppress(OSError, ValueError):  # A dead worker shows as the end of its replies.
+            self._requests.write(encode(message))
+            self._requests.flush()
+
+    def _last_words(self) -> dict[str, Any]:
+        self._readers[1].join(_GRACE_SECONDS)
+        self.stop()
+        return {
+            "error": f"LandSift's worker stopped unexpectedly (exit status "
+            f"{self._process.returncode}); free some memory and run again, and a build resumes.",
+            "details": b"".join(self._last_output).decode(errors="replace"),
+        }
+
+
+def _read_lines(pipe: IO[bytes] | None, take: Callable[[bytes], None]) -> threading.Thread:
+    """Pass each line to `take` in a thread, and then an empty one for the end."""
+
+    def read() -> None:
+        with cast("IO[bytes]", pipe) as lines:
+            for line in lines:
+                take(line)
+        take(b"")
+
+    thread = threading.Thread(target=read, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,105 @@
+"""The worker process: runs one job of the API at a time, until its input closes."""
+
+from __future__ import annotations
+
+import os
+import queue
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from functools import cache
+from typing import Any, BinaryIO, get_type_hints
+
+from ..errors import Cancelled, LandSiftError
+from ..progress import Progress
+from .messages import decode, encode
+
+_SECONDS_BETWEEN_REPORTS = 0.1
+
+_Job = tuple[dict[str, Any], threading.Event]
+
+
+def serve() -> None:
+    requests, replies = _take_pipes()
+    jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
+
+    def send(message: dict[str, Any]) -> None:
+        replies.write(encode(message))
+        replies.flush()
+
+    while True:
+        request, cancelled = jobs.get()
+        send(_run(request["job"], request["arguments"], _reporter(send, cancelled)))
+
+
+def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """Move the pipes out of reach of libraries that print, or that probe standard input."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return requests, replies
+
+
+def _listen(requests: BinaryIO, jobs: queue.SimpleQueue[_Job]) -> None:
+    cancelled = threading.Event()
+    for line in requests:
+        message = decode(line)
+        if "job" in message:
+            cancelled = threading.Event()
+            jobs.put((message, cancelled))
+        else:
+            cancelled.set()
+    # QGIS has gone, however it ended. Every output is atomic, so stopping anywhere is safe.
+    os._exit(0)
+
+
+def _reporter(send: Callable[[dict[str, Any]], None], cancelled: threading.Event) -> Progress:
+    last = time.monotonic()
+
+    def report(fraction: float, note: str = "") -> None:
+        nonlocal last
+        if cancelled.is_set():
+            raise Cancelled
+        if note or time.monotonic() - last > _SECONDS_BETWEEN_REPORTS:
+            last = time.monotonic()
+            send({"progress": [fraction, note]})
+
+    return report
+
+
+def _run(name: str, arguments: dict[str, Any], progress: Progress) -> dict[str, Any]:
+    try:
+        function, parsers = _job(name)
+        parsed = {key: parsers(key)(value) for key, value in arguments.items()}
+        return {"result": function(**parsed, progress=progress)}
+    except Cancelled:
+        return {"cancelled": True}
+    except LandSiftError as error:
+        return {"error": str(error)}
+    except ImportError as error:
+        return {
+            "error": f"The Python that LandSift computes with lacks a library ({error}); "
+            "install it there, or choose another Python under Options > Processing > LandSift."
+        }
+    except MemoryError:
+        return {"error": "The memory ran out; close other programs and run again."}
+    except Exception as error:  # noqa: BLE001 - a bug is reported, and the worker stays warm
+        return {
+            "error": f"LandSift met an unexpected {type(error).__name__} ({error}); "
+            "please report it with the details from the LandSift log.",
+            "details": traceback.format_exc(),
+        }
+
+
+@cache
+def _job(name: str) -> tuple[Callable[..., Any], Callable[[str], Callable[[Any], Any]]]:
+    # Imported late, so that a missing library is a job's error and not a dead worker.
+    from pydantic import TypeAdapter
+
+    from .. import api
+
+    function = getattr(api, name)
+    hints = get_type_hints(function)
+    return function, cache(lambda parameter: TypeAdapter(hints[parameter]).validate_python)

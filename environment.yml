@@ -1,0 +1,34 @@
+# The development environment. `python3 dev.py` builds it on first use and after any change here.
+name: landsift
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - qgis=3.44.7
+  # qgis_process and qgis.analysis link it without declaring it.
+  - libopenblas
+  # Otherwise a solver may pick an old sqlite, whose files overwrite the newer libsqlite.
+  - sqlite>=3.50
+  - pytorch-cpu=2.10.0
+  - torchvision=0.26.0
+  - open-clip-torch=3.3.0
+  - timm=1.0.27
+  - huggingface_hub=1.32.0
+  - safetensors=0.8.0
+  - numpy=2.4.6
+  - pillow=12.3.0
+  - psutil
+  - rasterio=1.4.4
+  - pip
+  - pip:
+      - onnx==1.24.0
+      - onnxruntime==1.32.0
+      - pydantic==2.14.4
+      - shapely==2.2.0
+      - faiss-cpu==1.16.1
+      - build==1.6.1
+      - import-linter==2.18
+      - mypy==2.5.0
+      - pytest==9.2.0
+      - pytest-qgis==5.0.2
+      - ruff==0.17.8

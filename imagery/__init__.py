@@ -1,0 +1,1 @@
+"""Rasters in and out: opening, stretching, tiling, fingerprinting and safe writing."""

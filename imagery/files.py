@@ -1,0 +1,80 @@
+"""Find and open raster files."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+from rasterio.vrt import WarpedVRT
+
+from ..errors import LandSiftError
+from ..options.inputs import RasterInput
+
+IMAGE_SUFFIXES = (".tif", ".tiff", ".jpg", ".jpeg", ".jp2", ".png", ".bmp", ".webp", ".img")
+_REMOTE = re.compile(r"://|/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs|hdfs)")
+# GDAL's default cache is a share of the machine's memory, and fills up on a large raster.
+_CACHE_BYTES = 256 * 2**20
+
+
+def expand_folders(inputs: Iterable[RasterInput]) -> list[RasterInput]:
+    """Replace each folder by the images in and below it, and keep each file once."""
+    rasters: dict[str, RasterInput] = {}
+    for raster in inputs:
+        for path in _images_in(raster.path) if os.path.isdir(raster.path) else [raster.path]:
+            rasters.setdefault(absolute(path), replace(raster, path=absolute(path)))
+    return list(rasters.values())
+
+
+def absolute(path: str) -> str:
+    """Make a file's path absolute; leave a GDAL name such as "GPKG:file:table" as it is."""
+    return os.path.abspath(path) if os.path.exists(path) else path
+
+
+@contextmanager
+def open_raster(path: str) -> Iterator[DatasetReader]:
+    """Open a local raster. A failure to open or read it becomes an error that names it."""
+    if _REMOTE.search(path):
+        raise LandSiftError("The raster is online; save it as a local GeoTIFF and use that.")
+    with ExitStack() as stack:
+        # GDAL's whole-image PNG reader returns a truncated file as if it were whole.
+        settings = {"GDAL_CACHEMAX": _CACHE_BYTES, "GDAL_PNG_WHOLE_IMAGE_OPTIM": False}
+        stack.enter_context(rasterio.Env(**settings))
+        try:
+            with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+                dataset = stack.enter_context(rasterio.open(path))
+        except RasterioError as error:
+            cause = "is not a raster that can be read" if os.path.exists(path) else "does not exist"
+            raise LandSiftError(f'"{path}" {cause}; choose an image such as a GeoTIFF.') from error
+        try:
+            if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
+                # QGIS shows such a raster warped, so that is where users will point.
+                dataset = stack.enter_context(WarpedVRT(dataset))
+            yield dataset
+        except RasterioError as error:
+            raise LandSiftError(
+                f'The pixels of "{path}" cannot be read ({error.__cause__ or error}); '
+                "restore or download the file again."
+            ) from error
+
+
+def _images_in(folder: str) -> list[str]:
+    images = sorted(
+        str(path)
+        for path in Path(folder).rglob("*")
+        if path.suffix.lower() in IMAGE_SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+    )
+    if not images:
+        raise LandSiftError(
+            f'The folder "{folder}" holds no images; choose one with GeoTIFF, JPEG or PNG files.'
+        )
+    return images

@@ -1,0 +1,83 @@
+"""Tell whether files still hold what they held, also after being copied or moved."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+
+from .files import open_raster
+
+_PIECES = 64
+_SOURCE_BUDGET = 256 * 2**20
+# QGIS writes statistics and pyramids into these as users look at a raster.
+_SIDECARS = (".aux.xml", ".ovr", ".aux", ".rrd")
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """`name` is relative to the folder that holds the raster."""
+
+    name: str
+    size: int
+    modified_ns: int
+    digest: str
+
+    @classmethod
+    def of(cls, path: str, folder: str) -> Fingerprint:
+        status = os.stat(path)
+        size, modified_ns = status.st_size, status.st_mtime_ns
+        return cls(relative(path, folder), size, modified_ns, _digest(path, size, modified_ns))
+
+    def matches(self, folder: str) -> bool:
+        path = os.path.normpath(os.path.join(folder, self.name))
+        status = os.stat(path)
+        stamp = status.st_size, status.st_mtime_ns
+        return stamp == (self.size, self.modified_ns) or _digest(path, *stamp) == self.digest
+
+
+def relative(path: str, folder: str) -> str:
+    """Return `path` as seen from `folder` on any system; from another drive, as it is."""
+    if not os.path.isdir(folder) or os.path.splitdrive(path)[0] != os.path.splitdrive(folder)[0]:
+        return path
+    return os.path.relpath(path, folder).replace(os.sep, "/")
+
+
+def pixel_files(path: str) -> list[str]:
+    """List the files that a raster's pixels come from, through VRTs of VRTs."""
+    with open_raster(path) as dataset:
+        names = getattr(dataset, "src_dataset", dataset).files
+    files = [os.path.abspath(name) for name in names if os.path.isfile(name)]
+    nested = [member for name in files[1:] if _is_vrt(name) for member in pixel_files(name)]
+    return [name for name in dict.fromkeys(files + nested) if not name.lower().endswith(_SIDECARS)]
+
+
+def sampled_digest(path: str | os.PathLike[str], budget: int) -> str:
+    """Hash a file: whole up to `budget` bytes, and in evenly spread pieces past that."""
+    size = os.path.getsize(path)
+    with open(path, "rb") as file:
+        if size <= budget:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        digest, piece = hashlib.sha256(str(size).encode()), budget // _PIECES
+        for number in range(_PIECES):
+            file.seek((size - piece) * number // (_PIECES - 1))
+            digest.update(file.read(piece))
+    return digest.hexdigest()[:32]
+
+
+@lru_cache(maxsize=2**16)
+def _digest(path: str, size: int, modified_ns: int) -> str:
+    """Size and time only key the cache, so that a copied file is read once per worker."""
+    if not _is_vrt(path):
+        return sampled_digest(path, _SOURCE_BUDGET)
+    # QGIS rewrites a VRT to store statistics, so its layout counts and its text does not.
+    with open_raster(path) as dataset:
+        place = [f"{number:.12g}" for number in dataset.transform.to_gdal()]
+        members = [os.path.basename(name) for name in dataset.files if not name.endswith(_SIDECARS)]
+        layout = (dataset.shape, dataset.count, place, members)
+    return hashlib.sha256(repr(layout).encode()).hexdigest()[:32]
+
+
+def _is_vrt(path: str) -> bool:
+    return path.lower().endswith(".vrt")

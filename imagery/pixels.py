@@ -1,0 +1,87 @@
+"""Read a window of a scene as values or as an 8-bit colour picture."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from .scene import Scene, Stretch
+
+# Beyond any measurement: the float and integer extremes that tools write as fill.
+_ABSURD = 1e15
+
+
+@dataclass(frozen=True)
+class Values:
+    """`valid` is per band, like `data` (bands, rows, columns); `content` is per pixel."""
+
+    data: NDArray[Any]
+    valid: NDArray[np.bool_]
+    content: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`content` is false where the image holds no data or plain fill."""
+
+    image: Image.Image
+    content: NDArray[np.bool_]
+
+
+def read_picture(dataset: DatasetReader, scene: Scene, window: Window, shrink: int = 1) -> Picture:
+    """Read `window` at 1/`shrink` of its size, with the scene's stretch. No data is black."""
+    has_palette = dataset.colorinterp[scene.bands[0] - 1] == ColorInterp.palette
+    resampling = Resampling.nearest if has_palette else Resampling.average
+    values = read_values(dataset, scene, window, shrink, resampling)
+    data, content = values.data, values.content
+    if has_palette:
+        palette = np.array(list(dataset.colormap(scene.bands[0]).values()), np.uint8)
+        colours = np.moveaxis(palette.take(data[0], axis=0, mode="clip"), -1, 0)
+        data, content = colours[:3], values.valid[0] & (colours[3] > 0)
+    elif scene.stretch:
+        data = _stretch(np.where(values.valid, data, 0), scene.stretch)
+    planes = [Image.fromarray(plane) for plane in data * values.valid.any(axis=0)]
+    return Picture(Image.merge("RGB", planes if len(planes) == 3 else planes * 3), content)
+
+
+def read_values(
+    dataset: DatasetReader,
+    scene: Scene,
+    window: Window,
+    shrink: int = 1,
+    resampling: Resampling = Resampling.nearest,
+) -> Values:
+    shape = (math.ceil(window.height / shrink), math.ceil(window.width / shrink))
+    data = dataset.read(scene.bands, window=window, out_shape=shape, resampling=resampling)
+    valid = np.abs(data) < _ABSURD if data.itemsize >= 4 else np.ones(data.shape, bool)
+    with np.errstate(over="ignore"):  # A declared value need not fit the data type.
+        for value in scene.nodata:
+            valid &= data != value
+    roles = dataset.colorinterp
+    if roles[-1] == ColorInterp.alpha and dataset.count not in scene.bands:
+        valid &= dataset.read(dataset.count, window=window, out_shape=shape) > 0
+    elif dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+        valid &= dataset.read_masks(1, window=window, out_shape=shape) > 0
+    return Values(data, valid, valid.any(axis=0) & ~_is_fill(data))
+
+
+def _is_fill(data: NDArray[Any]) -> NDArray[np.bool_]:
+    """Find undeclared fill: all bands at zero, at -9999 or at a limit of their integer type."""
+    fills = {0} if data.dtype.kind == "u" else {0, -9999}
+    if data.dtype.kind != "f":
+        fills |= {np.iinfo(data.dtype).min, np.iinfo(data.dtype).max}
+    return np.asarray(np.any([(data == fill).all(axis=0) for fill in fills], axis=0))
+
+
+def _stretch(data: NDArray[Any], stretch: Stretch) -> NDArray[np.uint8]:
+    low, high = np.array([stretch.low, stretch.high], np.float32)[..., None, None]
+    scaled = (data.astype(np.float32) - low) * (255 / np.where(high > low, high - low, 1))
+    return np.asarray(scaled.clip(0, 255).round(), np.uint8)

@@ -1,0 +1,103 @@
+"""A raster as LandSift sees it: where it lies and how its values become colours."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import ArrayLike, NDArray
+from rasterio.io import DatasetReader
+
+from ..errors import LandSiftError
+from ..options.inputs import RasterInput
+from .bands import choose_bands, is_ready_to_show
+from .coordinates import parse_crs
+
+_METRES_PER_RADIAN = 6_371_000
+_CHIP_PIXELS = 640
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The values of each band that become black and white."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """`kind` is "colour" for values shown as they are, else the data type that needs a stretch."""
+
+    path: str
+    width: int
+    height: int
+    geotransform: tuple[float, float, float, float, float, float] | None
+    crs: str | None
+    band_count: int
+    bands: tuple[int, ...]
+    kind: str
+    nodata: tuple[float, ...]
+    stretch: Stretch | None = None
+
+    @cached_property
+    def transform(self) -> Affine:
+        """Pixel to map. An image without georeferencing lies where QGIS draws it."""
+        return Affine.from_gdal(*self.geotransform) if self.geotransform else Affine.scale(1, -1)
+
+    @property
+    def outline(self) -> shapely.Polygon:
+        """The raster's edge, in pixels."""
+        return shapely.box(0, 0, self.width, self.height)
+
+    @property
+    def is_chip(self) -> bool:
+        """Whether this is small enough to be one sample cut from a larger scene."""
+        return max(self.width, self.height) <= _CHIP_PIXELS
+
+    def pixel_size(self, rows: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return a pixel's width and height at these rows: in metres, or map units with no CRS."""
+        a, b, _, d, e, f = self.transform[:6]
+        crs = parse_crs(self.crs) if self.crs else None
+        unit = crs.units_factor[1] if crs else 1.0
+        y = d * self.width / 2 + e * np.asarray(rows, float) + f
+        east = np.ones_like(y)
+        if crs and crs.is_geographic:  # Its unit is given in radians.
+            east = np.maximum(np.cos(y * unit), 0.01)
+            unit *= _METRES_PER_RADIAN
+        return unit * np.hypot(a * east, d), unit * np.hypot(b * east, e)
+
+    def aspect(self, rows: ArrayLike) -> NDArray[np.float64]:
+        """Return how many columns span the same ground as one row, at these rows."""
+        width, height = self.pixel_size(rows)
+        ratio = height / width
+        return np.where(np.abs(ratio - 1) < 0.02, 1.0, ratio)
+
+
+def describe(dataset: DatasetReader, raster: RasterInput) -> Scene:
+    """Describe a raster from its header alone, leaving the stretch to `fit_stretches`."""
+    bands = choose_bands(dataset, raster.bands)
+    data_type = dataset.dtypes[bands[0] - 1]
+    if data_type.startswith("complex"):
+        raise LandSiftError(
+            f'"{raster.path}" holds complex numbers; convert them to amplitude first.'
+        )
+    crs = parse_crs(raster.crs) if raster.crs else dataset.crs
+    declared = {dataset.nodatavals[band - 1] for band in bands} - {None}
+    nodata = declared if raster.nodata is None else raster.nodata
+    return Scene(
+        path=raster.path,
+        width=dataset.width,
+        height=dataset.height,
+        geotransform=None if dataset.transform.is_identity else dataset.transform.to_gdal(),
+        crs=crs.to_wkt(version="WKT2_2019") if crs else None,
+        band_count=dataset.count,
+        bands=bands,
+        kind="colour" if is_ready_to_show(dataset, bands) else data_type,
+        # NaN and infinity never count as data, and JSON cannot hold them.
+        nodata=tuple(sorted(filter(math.isfinite, nodata))),
+    )

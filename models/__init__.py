@@ -1,0 +1,1 @@
+"""The methods, free of Qt and QGIS."""

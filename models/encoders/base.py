@@ -1,0 +1,50 @@
+"""What every encoder offers, and the recipe that their embeddings share."""
+
+from __future__ import annotations
+
+import os
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..vectors import Vectors, unit
+
+TEXTURE_WIDTH = 256
+
+
+class Encoder(Protocol):
+    size: int
+    """Side of the patches that it takes, in pixels."""
+    batch: int
+    """Patches per call that keep it busy."""
+    streams: int
+    """Threads that should call it at once."""
+    runs_on: str
+
+    def embed(self, patches: NDArray[np.uint8]) -> Vectors:
+        """Turn (n, size, size, 3) RGB patches into (n, d) unit vectors."""
+
+
+def core_count() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def texture_blocks(depth: int) -> tuple[int, int]:
+    """Return the transformer blocks, counted from 0, whose outputs make the texture."""
+    return depth * 7 // 12 - 1, depth - 2
+
+
+def combine(summary: Vectors, token_means: list[Vectors]) -> Vectors:
+    """Join a network's usual output with its texture, if it has one, at equal weight.
+
+    CLIP's output says what a caption would. Land cover is mostly texture, which shows better in
+    the mean token of its inner blocks. The output comes first, to be compared with text.
+    """
+    if not token_means:
+        return unit(summary)
+    texture = np.sum([unit(mean) for mean in token_means], axis=0)
+    folded = texture.reshape(len(texture), -1, TEXTURE_WIDTH).sum(axis=1)
+    return unit(np.hstack([unit(summary), unit(folded)]))

@@ -1,0 +1,73 @@
+"""CLIP's ViT-B on a CPU through ONNX Runtime: the tuned path."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import numpy as np
+from numpy.typing import NDArray
+
+from ...imagery.writing import write_whole
+from ..vectors import Vectors
+from .base import combine, core_count
+from .identity import EncoderIdentity
+
+_MAX_THREADS_PER_PATCH = 4
+_MAX_STREAMS = 16
+
+
+class OnnxEncoder:
+    batch = 8
+    runs_on = "CPU in 8-bit precision"
+
+    def __init__(self, identity: EncoderIdentity, weights: Path, bulk: bool) -> None:
+        # ONNX Runtime reports usage to its maker unless this is set before it is imported.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()  # The switch that Windows builds have.
+        # A batch per core beats cores that share a batch and wait for each other.
+        self.streams = min(core_count(), _MAX_STREAMS) if bulk else 1
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1 if bulk else min(core_count(), _MAX_THREADS_PER_PATCH)
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        graph = _cached_graph(identity, weights)
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self.size: int = self._session.get_inputs()[0].shape[1]
+
+    def embed(self, patches: NDArray[np.uint8]) -> Vectors:
+        summary, *token_means = self._session.run(None, {"patches": patches})
+        return combine(summary, token_means)
+
+
+def _cached_graph(identity: EncoderIdentity, weights: Path) -> Path:
+    # Keyed by the code that builds it too, so that no release can run an earlier one's graph.
+    builders = b"".join(
+        Path(__file__).with_name(name).read_bytes() for name in ("vit_graph.py", "onnx_graph.py")
+    )
+    key = f"{identity.architecture}-{hashlib.sha256(builders).hexdigest()[:8]}"
+    path = huggingface_hub.cached_assets_path("landsift", identity.revision) / f"{key}.onnx"
+    if not path.exists():
+        from .vit_graph import build_vit
+
+        quick_gelu = identity.architecture.endswith("-quickgelu")
+        write_whole(path, build_vit(_read_tower(identity, weights), quick_gelu))
+    return path
+
+
+def _read_tower(identity: EncoderIdentity, weights: Path) -> dict[str, Any]:
+    if identity.checkpoint:  # open_clip knows the many layouts of other people's files.
+        from .networks import load_network
+
+        tower = load_network(identity.architecture, weights).module.state_dict()
+        return {name: tensor.numpy() for name, tensor in tower.items()}
+
+    from safetensors import safe_open
+
+    with safe_open(weights, "numpy") as file:
+        names = [name for name in file.keys() if name.startswith("visual.")]  # noqa: SIM118
+        return {name.removeprefix("visual."): file.get_tensor(name) for name in names}

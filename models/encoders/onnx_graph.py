@@ -1,0 +1,55 @@
+"""Write an ONNX graph as ordinary calls: `graph.Add(graph.MatMul(x, weights), bias)`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+_RUNTIME_DOMAIN = "com.microsoft"
+_RUNTIME_OPERATORS = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention", "QuickGelu"}
+
+
+class Graph:
+    """Values are names. Any other argument of an operator becomes a constant."""
+
+    def __init__(self) -> None:
+        self._nodes: list[NodeProto] = []
+        self._constants: list[TensorProto] = []
+
+    def __getattr__(self, operator: str) -> Callable[..., Any]:
+        return partial(self._add, operator)
+
+    def serialise(self, source: str, shape: Sequence[int | str], outputs: Sequence[str]) -> bytes:
+        """Return the model that takes `source` as bytes and gives `outputs` as floats."""
+        graph = helper.make_graph(
+            self._nodes,
+            "encoder",
+            [helper.make_tensor_value_info(source, TensorProto.UINT8, shape)],
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
+            self._constants,
+        )
+        versions = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
+        model = helper.make_model(graph, opset_imports=versions, ir_version=9)
+        return bytes(model.SerializeToString())
+
+    def _add(self, operator: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
+        names = [f"{operator}_{len(self._nodes)}_{number}" for number in range(outputs)]
+        domain = _RUNTIME_DOMAIN if operator in _RUNTIME_OPERATORS else ""
+        arguments = [self._name(value) for value in inputs]
+        self._nodes.append(
+            helper.make_node(operator, arguments, names, domain=domain, **attributes)
+        )
+        return names if outputs > 1 else names[0]
+
+    def _name(self, value: Any) -> str:
+        if isinstance(value, str):
+            return value
+        array = np.asarray(value)
+        if array.dtype.kind == "f":
+            array = array.astype(np.float32)
+        self._constants.append(numpy_helper.from_array(array, f"constant_{len(self._constants)}"))
+        return str(self._constants[-1].name)

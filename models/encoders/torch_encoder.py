@@ -1,0 +1,53 @@
+"""Any open_clip or timm network in PyTorch, on a GPU or a CPU."""
+
+from __future__ import annotations
+
+import threading
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from open_clip.transformer import VisionTransformer
+from torch.nn.functional import layer_norm
+
+from ..vectors import Vectors
+from .base import TEXTURE_WIDTH, combine, texture_blocks
+from .identity import EncoderIdentity
+from .networks import load_network
+
+
+class TorchEncoder:
+    # One stream computes while the other's batch is copied.
+    streams = 2
+
+    def __init__(self, identity: EncoderIdentity, weights: Path, device: str, half: bool) -> None:
+        network = load_network(identity.architecture, weights)
+        self.size = network.size
+        self.batch = 4 if device == "cpu" else 64
+        self.runs_on = f"{device.upper()} in {'half' if half else 'full'} precision"
+        self._device = device
+        self._dtype = torch.float16 if half else torch.float32
+        self._module = network.module.eval().to(device, self._dtype)
+        self._mean, self._std = 255 * torch.tensor([network.mean, network.std], device=device)
+        self._turn = threading.Lock()
+
+    @torch.inference_mode()
+    def embed(self, patches: NDArray[np.uint8]) -> Vectors:
+        pixels = torch.tensor(patches, device=self._device)
+        with self._turn:
+            images = ((pixels - self._mean) / self._std).permute(0, 3, 1, 2).to(self._dtype)
+            summary, *token_means = (part.float().cpu().numpy() for part in self._forward(images))
+        return combine(summary, token_means)
+
+    def _forward(self, images: torch.Tensor) -> list[torch.Tensor]:
+        module = self._module
+        if not isinstance(module, VisionTransformer) or module.transformer.width % TEXTURE_WIDTH:
+            return [module(images)]
+        blocks = list(texture_blocks(module.transformer.layers))
+        found = module.forward_intermediates(
+            images, blocks, output_fmt="NLC", output_extra_tokens=True
+        )
+        parts = zip(found["image_intermediates_prefix"], found["image_intermediates"], strict=True)
+        tokens = [torch.cat(part, dim=1).float() for part in parts]
+        return [found["image_features"], *(layer_norm(x, x.shape[-1:]).mean(1) for x in tokens)]

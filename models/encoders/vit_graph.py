@@ -1,0 +1,150 @@
+"""CLIP's ViT-B image tower as an ONNX graph that is cheap on a CPU.
+
+It saves work in three ways: the blocks multiply 8-bit integers; late blocks merge tokens that
+have become alike (after Bolya et al. 2023, "Token Merging"); and the last block computes only
+the class token. Writing the graph from the weights takes a second and does not import torch.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from onnx import TensorProto
+
+from ..vectors import Vectors
+from .base import texture_blocks
+from .onnx_graph import Graph
+
+_DEPTH, _WIDTH, _HEADS = 12, 768, 12
+_MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
+_STD = np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
+# The share of all tokens left after each block's attention. Earlier merging loses detail.
+_TOKENS_KEPT = {7: 0.72, 8: 0.56, 9: 0.42}
+# Seven bits: AVX2 adds pairs of products in 16 bits, which eight-bit weights would overflow.
+_WEIGHT_LIMIT = 63
+
+
+def build_vit(weights: Mapping[str, Vectors], quick_gelu: bool) -> bytes:
+    """Return a model from RGB bytes to the arguments of `base.combine`."""
+    return _Builder(weights, quick_gelu).build()
+
+
+@dataclass(frozen=True)
+class _Tokens:
+    """`values` is (batch, count, width); `sizes` (batch, 1, count) counts the patches merged."""
+
+    values: str
+    count: int
+    sizes: str | None = None
+
+
+class _Builder:
+    def __init__(self, weights: Mapping[str, Vectors], quick_gelu: bool) -> None:
+        self._graph, self._weights, self._quick_gelu = Graph(), weights, quick_gelu
+
+    def build(self) -> bytes:
+        graph, weights = self._graph, self._weights
+        total, patch = len(weights["positional_embedding"]), weights["conv1.weight"].shape[-1]
+        side = math.isqrt(total - 1)
+        tokens, token_means = _Tokens(self._embed("patches", side, patch), total), []
+        for number in range(_DEPTH):
+            block = f"transformer.resblocks.{number}"
+            tokens = self._attend(tokens, block, class_only=number == _DEPTH - 1)
+            if number in _TOKENS_KEPT:
+                tokens = self._merge(tokens, round(total * _TOKENS_KEPT[number]))
+            tokens = replace(tokens, values=self._feed_forward(tokens.values, block))
+            if number in texture_blocks(_DEPTH):
+                token_means.append(self._pool(tokens))
+        class_token = graph.Flatten(self._normalise(tokens.values, "ln_post"))
+        summary = graph.MatMul(class_token, weights["proj"])
+        shape = ["batch", side * patch, side * patch, 3]
+        return graph.serialise("patches", shape, [summary, *token_means])
+
+    def _embed(self, pixels: str, side: int, patch: int) -> str:
+        """Embed in floats: rounding these weights alone does more harm than all the rest."""
+        graph, weights = self._graph, self._weights
+        kernel = weights["conv1.weight"].transpose(0, 2, 3, 1) / _STD
+        offsets = weights["positional_embedding"].copy()
+        offsets[0] += weights["class_embedding"]
+        offsets[1:] -= (kernel * _MEAN).sum(axis=(1, 2, 3))
+        cells = graph.Reshape(pixels, [0, side, patch, side, patch * 3])
+        cells = graph.Reshape(graph.Transpose(cells, perm=[0, 1, 3, 2, 4]), [0, side * side, -1])
+        x = graph.MatMul(
+            graph.Cast(cells, to=TensorProto.FLOAT), kernel.reshape(_WIDTH, -1).T / 255
+        )
+        return self._normalise(graph.Add(graph.Pad(x, [0, 1, 0, 0, 0, 0]), offsets), "ln_pre")
+
+    def _attend(self, tokens: _Tokens, block: str, class_only: bool) -> _Tokens:
+        graph, x, count = self._graph, tokens.values, tokens.count
+        packed = self._normalised_linear(x, f"{block}.ln_1", f"{block}.attn.in_proj_")
+        query, key, value = graph.Split(packed, axis=2, outputs=3)
+        if class_only:
+            x, query, count = graph.Gather(x, [0], axis=1), graph.Gather(query, [0], axis=1), 1
+        bias = ""
+        if tokens.sizes:  # A merged token draws the attention of all its patches.
+            bias = graph.Expand(graph.Unsqueeze(graph.Log(tokens.sizes), [1]), [1, 1, count, 1])
+        mixed = graph.MultiHeadAttention(query, key, value, "", "", bias, num_heads=_HEADS)
+        update = self._linear(mixed, *self._parameters(f"{block}.attn.out_proj."))
+        return replace(tokens, values=graph.Add(x, update), count=count)
+
+    def _feed_forward(self, x: str, block: str) -> str:
+        graph = self._graph
+        hidden = self._normalised_linear(x, f"{block}.ln_2", f"{block}.mlp.c_fc.")
+        hidden = graph.QuickGelu(hidden, alpha=1.702) if self._quick_gelu else graph.Gelu(hidden)
+        # Below zero the activation is small, so the maximum alone gives the range.
+        peak = graph.Max(graph.ReduceMax(hidden, axes=[-1]), 0.5)
+        update = self._linear(hidden, *self._parameters(f"{block}.mlp.c_proj."), peak)
+        return str(graph.Add(x, update))
+
+    def _merge(self, tokens: _Tokens, count: int) -> _Tokens:
+        """Keep the tokens least like an earlier one; average each other into its nearest."""
+        graph, square = self._graph, (tokens.count, tokens.count)
+        directions = graph.LpNormalization(tokens.values, axis=-1)
+        apart = np.zeros(square)  # The class token stays first, and alone.
+        apart[0, 1:] = apart[1:, 0] = -4
+        likeness = graph.MatMul(directions, graph.Transpose(directions, perm=[0, 2, 1]))
+        likeness = graph.Add(likeness, apart + np.eye(tokens.count))
+        to_earlier = graph.Add(likeness, np.triu(np.full(square, -16.0)))
+        redundancy = graph.ReduceMax(to_earlier, axes=[-1], keepdims=0)
+        _, kept = graph.TopK(redundancy, [count], largest=0, outputs=2)
+        to_kept = graph.GatherND(likeness, graph.Unsqueeze(kept, [2]), batch_dims=1)
+        shares = graph.Hardmax(to_kept, axis=1)
+        if tokens.sizes:
+            shares = graph.Mul(shares, tokens.sizes)
+        sizes = graph.ReduceSum(shares, [2])
+        values = graph.MatMul(graph.Div(shares, sizes), tokens.values)
+        return _Tokens(values, count, graph.Transpose(sizes, perm=[0, 2, 1]))
+
+    def _pool(self, tokens: _Tokens) -> str:
+        """Sum over all patches, which differs from their mean only in length."""
+        graph = self._graph
+        x = graph.LayerNormalization(tokens.values, np.ones(_WIDTH))
+        return str(graph.Flatten(graph.MatMul(tokens.sizes or np.ones((1, tokens.count)), x)))
+
+    def _normalised_linear(self, x: str, norm: str, layer: str) -> str:
+        """Move part of the loud channels' scale into the weights (Xiao et al., SmoothQuant)."""
+        (gain, shift), (weight, bias) = self._parameters(f"{norm}."), self._parameters(layer)
+        loudness = np.abs(gain) + np.abs(shift) / 3 + 1e-3
+        scale = (loudness / (np.abs(weight).max(axis=0) + 1e-6)) ** 0.3
+        graph = self._graph
+        x = graph.LayerNormalization(x, gain / scale, shift / scale)
+        return self._linear(x, weight * scale, bias, graph.ReduceMax(graph.Abs(x), axes=[-1]))
+
+    def _linear(self, x: str, weight: Vectors, bias: Vectors, peak: str = "") -> str:
+        """Multiply in integers. Dividing each token by its `peak` keeps quiet ones precise."""
+        graph = self._graph
+        step = np.abs(weight).max(axis=1) / _WEIGHT_LIMIT + 1e-12
+        integers = np.round(weight.T / step).astype(np.int8)
+        if not peak:
+            return str(graph.DynamicQuantizeMatMul(x, integers, step, "", bias))
+        product = graph.DynamicQuantizeMatMul(graph.Div(x, peak), integers, step)
+        return str(graph.Add(graph.Mul(product, peak), bias))
+
+    def _normalise(self, x: str, norm: str) -> str:
+        return str(self._graph.LayerNormalization(x, *self._parameters(f"{norm}.")))
+
+    def _parameters(self, prefix: str) -> tuple[Vectors, Vectors]:
+        return self._weights[f"{prefix}weight"], self._weights[f"{prefix}bias"]

@@ -1,0 +1,105 @@
+"""Build an index, or finish an interrupted one."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...errors import LandSiftError
+from ...imagery.stretch import fit_stretches
+from ...options.inputs import RasterInput
+from ...options.results import IndexSummary
+from ...options.search import INDEX_SUFFIX, IndexOptions
+from ...progress import Progress, silent
+from ..encoders.identity import identify
+from ..encoders.loading import load_encoder
+from .encoding import encode
+from .journal import open_journal
+from .manifest import Contents
+from .plan import Plan, make_plan
+from .sources import Source
+from .store import open_index, write_index
+
+_DEFAULTS = IndexOptions()
+
+
+def preview_index(
+    rasters: Sequence[RasterInput], options: IndexOptions = _DEFAULTS, progress: Progress = silent
+) -> str:
+    """Say in words which tiles `build_index` would plan, reading no pixels."""
+    return make_plan(rasters, options, progress).description
+
+
+def build_index(
+    rasters: Sequence[RasterInput],
+    output: Path,
+    options: IndexOptions = _DEFAULTS,
+    progress: Progress = silent,
+) -> IndexSummary:
+    """Encode the tiles of `rasters` into the index `output`.
+
+    The same call resumes after a cancel or a crash, and returns at once if the index is up to
+    date. An index that is already there stays usable until the new one is whole.
+    """
+    path = Path(os.path.abspath(output))
+    if path.suffix.lower() != INDEX_SUFFIX or path.is_dir():
+        raise LandSiftError(
+            f'"{path}" cannot be an index; name a file that ends in {INDEX_SUFFIX}.'
+        )
+    plan = make_plan(rasters, options, progress)
+    progress(0, f"Planned {plan.description}")
+    plan = _with_stretches(plan, progress)
+    contents = _contents(plan, options, path, progress)
+    if _is_built(path, contents):
+        progress(1, "The index is up to date")
+        return open_index(path).summary()
+
+    with open_journal(path, contents.recipe) as journal:
+        encoder = load_encoder(
+            contents.encoder, progress, bulk=True, full_precision=contents.full_precision
+        )
+        action = f"Resuming after {journal.position:,} tiles" if journal.position else "Encoding"
+        progress(0, f"{action} with {contents.encoder.name} on the {encoder.runs_on}")
+        encode(plan, encoder, journal, progress)
+        if not len(journal):
+            raise LandSiftError("Every tile is empty; check the nodata value, bands and area.")
+        empty = sum(plan.counts) - len(journal)
+        progress(0, f"Hashing {len(journal):,} tiles ({empty:,} empty ones were skipped)")
+        write_index(path, contents, journal, progress)
+    return open_index(path).summary()
+
+
+def _with_stretches(plan: Plan, progress: Progress) -> Plan:
+    scenes = fit_stretches([grid.scene for grid in plan.grids], progress)
+    pairs = zip(plan.grids, scenes, strict=True)
+    return replace(plan, grids=[replace(grid, scene=scene) for grid, scene in pairs])
+
+
+def _contents(plan: Plan, options: IndexOptions, index: Path, progress: Progress) -> Contents:
+    encoder, full_precision = identify(options.encoder), options.encoder.full_precision
+    # Paths and times stay out of the recipe, so that a build resumes after its folder has moved.
+    settings = (replace(encoder, checkpoint=None), full_precision, options.grid, options.area)
+    recipe, sources = hashlib.sha256(repr(settings).encode()), []
+    for done, grid in enumerate(plan.grids):
+        progress(done / len(plan.grids))
+        sources.append(source := Source.of(grid.scene, grid.tile_size, index))
+        digests = [file.digest for file in source.files] or grid.scene.path
+        recipe.update(repr((replace(grid.scene, path=""), grid.tile_size, digests)).encode())
+    return Contents(recipe.hexdigest(), encoder, full_precision, options.grid, tuple(sources))
+
+
+def _is_built(path: Path, wanted: Contents) -> bool:
+    try:
+        index = open_index(path)
+    except LandSiftError:
+        return False
+    return (index.contents.recipe, index.contents.encoder) == (
+        wanted.recipe,
+        wanted.encoder,
+    ) and all(
+        built.is_at(source.scene.path)
+        for built, source in zip(index.sources, wanted.sources, strict=True)
+    )

@@ -1,0 +1,63 @@
+"""Where the tiles of an index lie on one common map."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from ...imagery.coordinates import parse_crs, reproject, same_crs
+from ...imagery.scene import Scene
+from .shard import TILE, Tiles
+
+
+class Placement:
+    """The map is in the rasters' CRS if they share one, and else in WGS 84."""
+
+    def __init__(self, scenes: Sequence[Scene]) -> None:
+        self._scenes = scenes
+        self._matrices = np.array([scene.transform[:6] for scene in scenes]).reshape(-1, 2, 3)
+        systems = list(dict.fromkeys(scene.crs for scene in scenes if scene.crs))
+        self.crs = systems[0] if systems else None
+        if not all(same_crs(self.crs, other) for other in systems):
+            self.crs = parse_crs("EPSG:4326").to_wkt(version="WKT2_2019")
+        self._foreign = {
+            crs: np.array([scene.crs == crs for scene in scenes])
+            for crs in systems
+            if not same_crs(crs, self.crs)
+        }
+        self.is_one_map = len(scenes) == 1 or all(scene.geotransform for scene in scenes)
+        """False where images without georeferencing all lie on top of each other."""
+
+    @cached_property
+    def footprints(self) -> NDArray[np.object_]:
+        """The outline of each raster."""
+        whole = [(n, 0, 0, 0, scene.width, scene.height) for n, scene in enumerate(self._scenes)]
+        return np.asarray(shapely.make_valid(shapely.polygons(self.corners(np.array(whole, TILE)))))
+
+    def corners(self, tiles: Tiles) -> NDArray[np.float64]:
+        """Return shape (n, 4, 2), going round from each tile's first pixel along its first row."""
+        columns = tiles["left"][:, None] + tiles["width"][:, None] * [0, 1, 1, 0]
+        rows = tiles["top"][:, None] + tiles["height"][:, None] * [0, 0, 1, 1]
+        across, down, origin = np.moveaxis(self._matrices[tiles["source"], None], -1, 0)
+        corners = np.asarray(columns[..., None] * across + rows[..., None] * down + origin)
+        for crs, sources in self._foreign.items():
+            if (chosen := sources[tiles["source"]]).any():
+                corners[chosen] = reproject(corners[chosen], crs, self.crs)
+        return corners
+
+    def boxes(self, tiles: Tiles) -> NDArray[np.float64]:
+        """Return (n, 4) bounds: each tile turned upright about its centre, keeping its size.
+
+        Images that share no map are laid side by side, so that their tiles never meet.
+        """
+        corners = self.corners(tiles)
+        centres = (corners[:, 0] + corners[:, 2]) / 2
+        halves = np.hypot(corners[:, 1] - corners[:, 0], corners[:, 3] - corners[:, 0]) / 2
+        if not self.is_one_map:
+            unplaced = np.array([not scene.geotransform for scene in self._scenes])
+            centres[:, 0] += (tiles["source"] + 1) * unplaced[tiles["source"]] * 1e8
+        return np.hstack([centres - halves, centres + halves])

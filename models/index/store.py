@@ -1,0 +1,158 @@
+"""Write an index to disk, and open one, checking that it is whole."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import LandSiftError
+from ...imagery.fingerprint import sampled_digest
+from ...imagery.writing import write_whole
+from ...progress import Progress, silent
+from .hashing import BITS, Hasher
+from .index import Index
+from .manifest import (
+    FORMAT_VERSION,
+    Contents,
+    DataFile,
+    Manifest,
+    damaged,
+    data_folder,
+    read_manifest,
+    write_manifest,
+)
+from .shard import SHARD_ROWS, TILE, Shard, Tiles, layout, pack
+
+_HASH_SAMPLE = 20_000
+# Bytes that opening an index may read to check its shards, however large it is.
+_CHECK_BUDGET = 8 * 2**20
+
+
+class Embeddings(Protocol):
+    """Batches of tiles with their vectors, which can be gone through twice."""
+
+    def __len__(self) -> int:
+        """Count the tiles."""
+
+    def __iter__(self) -> Iterator[tuple[Tiles, NDArray[np.float16]]]: ...
+
+
+def write_index(
+    path: Path, contents: Contents, embeddings: Embeddings, progress: Progress = silent
+) -> None:
+    """Write new data files, then switch the manifest to them: until then the old index stands."""
+    folder, budget = data_folder(path), _budget(-(-len(embeddings) // SHARD_ROWS))
+    written: list[Path] = []
+
+    def store(suffix: str, rows: int, content: bytes | memoryview) -> DataFile:
+        written.append(file := folder / f"{secrets.token_hex(8)}.{suffix}")
+        write_whole(file, content)
+        return DataFile(file.name, rows, sampled_digest(file, budget))
+
+    try:
+        hasher = _fit_hasher(embeddings, progress)
+        matrix = np.vstack([hasher.centre, hasher.planes]).astype("<f4")
+        hash_file = store("hash", len(matrix), matrix.tobytes())
+        shards: list[DataFile] = []
+        for tiles, vectors in _regrouped(embeddings, len(hasher.centre)):
+            progress(len(shards) * SHARD_ROWS / len(embeddings))
+            shards.append(store("shard", len(tiles), pack(tiles, vectors, hasher)))
+        shape = (len(hasher.centre), BITS, hash_file, tuple(shards))
+        write_manifest(path, Manifest("landsift-index", FORMAT_VERSION, *shape, contents))
+    except LandSiftError:
+        _remove(written)
+        raise
+    stale = (file for file in folder.iterdir() if file not in written)
+    _remove([file for file in stale if file.suffix in (".hash", ".shard", ".part")])
+
+
+def open_index(path: str | os.PathLike[str]) -> Index:
+    """Open an index whose imagery is unchanged. It stays mapped while its files stay the same."""
+    path = Path(os.path.abspath(path))
+    stamps = []
+    for file in (path, *sorted(data_folder(path).glob("*.*"))):
+        with suppress(OSError):
+            status = file.stat()
+            stamps.append((status.st_ino, status.st_size, status.st_mtime_ns))
+    index = _open(path, tuple(stamps))
+    for source in index.sources:
+        source.check_unchanged()
+    return index
+
+
+@lru_cache(maxsize=2)
+def _open(path: Path, stamps: object) -> Index:
+    manifest = read_manifest(path)
+    folder, budget = data_folder(path), _budget(len(manifest.shards))
+    if not folder.is_dir():
+        raise LandSiftError(
+            f'The index "{path}" lacks its folder "{folder.name}"; '
+            "keep the two together, or build the index again."
+        )
+
+    def checked(file: DataFile, size: int) -> Path:
+        location = folder / file.name
+        if not location.is_file():
+            raise damaged(path, f"{file.name} is missing")
+        if location.stat().st_size != size or sampled_digest(location, budget) != file.digest:
+            raise damaged(path, f"{file.name} is cut short or altered")
+        return location
+
+    dimensions, bits = manifest.dimensions, manifest.bits
+    matrix = np.fromfile(checked(manifest.hash, (1 + bits) * dimensions * 4), "<f4")
+    hasher = Hasher(matrix[:dimensions], matrix[dimensions:].reshape(bits, dimensions))
+    shards = [
+        Shard(checked(file, layout(file.rows, dimensions, bits).itemsize), file.rows, hasher)
+        for file in manifest.shards
+    ]
+    return Index(path, manifest.contents, hasher, shards)
+
+
+def _budget(shard_count: int) -> int:
+    return max(_CHECK_BUDGET // shard_count, 2**12)
+
+
+def _fit_hasher(embeddings: Embeddings, progress: Progress) -> Hasher:
+    count = len(embeddings)
+    every, seen, sample = 1 + count // _HASH_SAMPLE, 0, []
+    for _, vectors in embeddings:
+        progress(0)
+        sample.append(vectors[-seen % every :: every].astype(np.float32))
+        seen += len(vectors)
+    stacked = np.vstack(sample)
+    # One more in the divisor leaves the only tile of an index a direction.
+    return Hasher.fit(stacked, stacked.sum(axis=0) / (len(stacked) + 1))
+
+
+def _regrouped(
+    embeddings: Embeddings, dimensions: int
+) -> Iterator[tuple[Tiles, NDArray[np.float16]]]:
+    """Yield a shard's worth at a time, in buffers that the next one overwrites."""
+    rows, filled = min(len(embeddings), SHARD_ROWS), 0
+    tile_buffer, vector_buffer = np.empty(rows, TILE), np.empty((rows, dimensions), np.float16)
+    for tiles, vectors in embeddings:
+        start = 0
+        while taken := min(len(tiles) - start, rows - filled):
+            tile_buffer[filled : filled + taken] = tiles[start : start + taken]
+            vector_buffer[filled : filled + taken] = vectors[start : start + taken]
+            start, filled = start + taken, (filled + taken) % rows
+            if filled == 0:
+                yield tile_buffer, vector_buffer
+    if filled:
+        yield tile_buffer[:filled], vector_buffer[:filled]
+
+
+def _remove(files: list[Path]) -> None:
+    for file in files:
+        with suppress(
+            OSError
+        ):  # Windows keeps a file that a search has mapped; the next build retries.
+            file.unlink()

@@ -1,0 +1,1 @@
+"""Find the places in an index that look like an example."""

@@ -1,0 +1,88 @@
+"""Map the similarity of every place to a query, at the resolution of the grid."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from affine import Affine
+from numpy.typing import NDArray
+
+from ...errors import LandSiftError
+from ...imagery.writing import write_float_raster
+from ...options.results import Heatmap, HeatmapRequest
+from ...progress import Progress, silent
+from ..index.index import Index, Numbers
+from ..index.shard import Shard
+from ..index.store import open_index
+
+_MAX_SIDE = 4096
+_CHUNK_ROWS = 8192
+
+
+def write_heatmap(
+    index: Path, request: HeatmapRequest, output: Path, progress: Progress = silent
+) -> Heatmap:
+    """Write a GeoTIFF whose cells hold the mean cosine of the tiles that cover them.
+
+    It shows one level of the grid. With several queries, a tile counts with its best.
+    """
+    opened = open_index(index)
+    if output.suffix.lower() not in (".tif", ".tiff"):
+        raise LandSiftError(f'The heat map is a GeoTIFF; end "{output.name}" in .tif.')
+    if any(source.includes(output) for source in opened.sources):
+        raise LandSiftError(f'"{output}" is indexed imagery; give the heat map another name.')
+    queries = np.array(request.vectors, np.float32)
+    transform, (height, width) = _frame(opened, request.level)
+    # Each tile adds to the corners of its box; two running sums then fill all boxes at once.
+    sums, layers = np.zeros((2, height + 1, width + 1)), np.arange(2)[:, None]
+    for done, shard, rows, boxes in _tiles_at(opened, request.level):
+        progress(done)
+        values = np.stack([shard.cosines(queries, rows).max(axis=0), np.ones(len(rows))])
+        left, top = _cells(transform, boxes[:, 0], boxes[:, 3], (width - 1, height - 1))
+        right, bottom = _cells(transform, boxes[:, 2], boxes[:, 1], (width, height))
+        for row, row_sign in ((top, 1), (np.maximum(bottom, top + 1), -1)):
+            for column, column_sign in ((left, 1), (np.maximum(right, left + 1), -1)):
+                np.add.at(sums, (layers, row, column), row_sign * column_sign * values)
+    total, cover = sums.cumsum(axis=1, out=sums).cumsum(axis=2, out=sums)[:, :-1, :-1]
+    scores = np.full((height, width), np.nan, np.float32)
+    np.divide(total, cover, out=scores, where=cover > 0.5)
+    write_float_raster(output, scores, transform, opened.placement.crs, "similarity")
+    low, high = np.nanpercentile(scores, (80, 99.8))
+    return Heatmap(str(output), float(low), float(high))
+
+
+def _tiles_at(
+    index: Index, level: int
+) -> Iterator[tuple[float, Shard, Numbers, NDArray[np.float64]]]:
+    """Yield the level's tiles in chunks. A raster too small for it gives its coarsest instead."""
+    levels = np.zeros(len(index.sources), np.int32)
+    for shard in index.shards:
+        np.maximum.at(levels, shard.tiles["source"], shard.tiles["level"].clip(max=level))
+    for number, shard in enumerate(index.shards):
+        chosen = np.flatnonzero(shard.tiles["level"] == levels[shard.tiles["source"]])
+        for start in range(0, len(chosen), _CHUNK_ROWS):
+            rows = chosen[start : start + _CHUNK_ROWS]
+            yield number / len(index.shards), shard, rows, index.placement.boxes(shard.tiles[rows])
+
+
+def _frame(index: Index, level: int) -> tuple[Affine, tuple[int, int]]:
+    """Return the transform and shape of a north-up raster with a cell per step of the grid."""
+    corners, sizes = [], []
+    for *_, boxes in _tiles_at(index, level):
+        corners += [boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)]
+        sizes.append(np.median(boxes[:, 2:] - boxes[:, :2], axis=0))
+    low, high = np.min(corners, axis=0), np.max(corners, axis=0)
+    step = np.median(sizes, axis=0) * (1 - index.contents.grid.overlap / 100)
+    cell = np.maximum(step, (high - low) / _MAX_SIDE)
+    width, height = np.ceil((high - low) / cell - 1e-3).astype(int).clip(1).tolist()
+    return Affine(cell[0], 0, low[0], 0, -cell[1], high[1]), (height, width)
+
+
+def _cells(
+    transform: Affine, x: NDArray[np.float64], y: NDArray[np.float64], limits: tuple[int, int]
+) -> NDArray[np.intp]:
+    """Return the column and row borders nearest to these points, as (2, n)."""
+    cells = np.column_stack(~transform * (x, y)).round()
+    return np.asarray(cells.clip(0, limits).T, np.intp)

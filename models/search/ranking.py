@@ -1,0 +1,78 @@
+"""Rank places: one tile for each, in an order refined by how the best ones relate to each other."""
+
+from __future__ import annotations
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from ..index.index import Index, Numbers
+from ..vectors import Vectors, unit
+
+# Two tiles are one place if they share more than this of the smaller one. At 50 % overlap,
+# diagonal neighbours share a quarter.
+_SAME_PLACE = 0.2
+_REFINED = 100
+_NEIGHBOURS = 8
+_REFINEMENT_WEIGHT = 0.8
+
+
+def rank_places(index: Index, direction: Vectors, count: int) -> tuple[Numbers, Vectors]:
+    """Return up to `count` tiles that do not overlap, and their scores, best first."""
+    numbers, scores = _distinct_nearest(index, direction, max(count, _REFINED))
+    best = slice(_REFINED)
+    candidates = index.centred(index.embeddings(numbers[best]))
+    scores[best] = _refined(direction, candidates, scores[best])
+    order = np.argsort(-scores, kind="stable")[:count]
+    return numbers[order], scores[order].clip(-1, 1)
+
+
+def _distinct_nearest(index: Index, direction: Vectors, count: int) -> tuple[Numbers, Vectors]:
+    asked = 5 * count
+    while True:
+        numbers, cosines = index.nearest(direction, asked)
+        kept = _first_of_each_place(index.placement.boxes(index.tiles(numbers)), count)
+        if len(kept) == count or asked >= len(index):
+            return numbers[kept], cosines[kept]
+        asked *= 3
+
+
+def _first_of_each_place(boxes: NDArray[np.float64], count: int) -> list[int]:
+    """Suppress non-maxima: go down the (n, 4) bounds, passing over places already taken."""
+    shapes = shapely.box(*boxes.T)
+    tree = shapely.STRtree(shapes)
+    areas = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1)
+    taken, kept = np.zeros(len(boxes), bool), []
+    # In blocks: one call per tile is slow, and one for all wastes time on suppressed tiles.
+    for start in range(0, len(boxes), 128):
+        block = start + np.flatnonzero(~taken[start : start + 128])
+        asking, other = tree.query(shapes[block])
+        one = block[asking]
+        sides = np.minimum(boxes[one, 2:], boxes[other, 2:]) - np.maximum(
+            boxes[one, :2], boxes[other, :2]
+        )
+        same = sides.prod(axis=1) > _SAME_PLACE * np.minimum(areas[one], areas[other])
+        bounds = np.searchsorted(asking[same], np.arange(len(block) + 1)).tolist()
+        other = other[same]
+        for place, tile in enumerate(block.tolist()):
+            if not taken[tile]:
+                kept.append(tile)
+                if len(kept) == count:
+                    return kept
+                taken[other[bounds[place] : bounds[place + 1]]] = True
+    return kept
+
+
+def _refined(query: Vectors, candidates: Vectors, cosines: Vectors) -> Vectors:
+    """Raise the tiles whose neighbourhood resembles the query's.
+
+    Each vector is averaged with its nearest among the candidates, weighted by cosine cubed:
+    query expansion and database augmentation (Arandjelović and Zisserman 2012) on the shortlist
+    alone. No score falls, so the refined tiles stay above all others.
+    """
+    vectors = np.vstack([query, candidates])
+    likeness = vectors @ vectors.T
+    cut = np.sort(likeness, axis=1)[:, -min(_NEIGHBOURS + 1, len(vectors)), None]
+    averaged = unit(np.where(likeness >= cut, likeness.clip(0) ** 3, 0) @ vectors)
+    gain = (averaged[1:] @ averaged[0] - cosines).clip(0)
+    return np.asarray(cosines + _REFINEMENT_WEIGHT * gain)

@@ -1,0 +1,1 @@
+"""What jobs take and return. Standard library only, so that QGIS and the worker share it."""

@@ -1,0 +1,87 @@
+"""The pretrained networks that turn tiles into vectors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..errors import LandSiftError
+
+
+@dataclass(frozen=True)
+class Preset:
+    """Weights in the timm organisation on huggingface.co, pinned to a commit."""
+
+    architecture: str
+    repository: str
+    file: str
+    revision: str
+
+
+_OPEN_CLIP, _TIMM = "open_clip_model.safetensors", "model.safetensors"
+
+PRESETS = {
+    "clip-vit-b32": Preset(
+        "ViT-B-32-quickgelu",
+        "timm/vit_base_patch32_clip_224.openai",
+        _OPEN_CLIP,
+        "a6f597a30f7b82c51704746581f9a4e41421e878",
+    ),
+    "clip-vit-b16": Preset(
+        "ViT-B-16-quickgelu",
+        "timm/vit_base_patch16_clip_224.openai",
+        _OPEN_CLIP,
+        "977e3dd0ec55ab8da155f2fbeb6b5f54948b6e3d",
+    ),
+    "siglip2-b16": Preset(
+        "ViT-B-16-SigLIP2-256",
+        "timm/ViT-B-16-SigLIP2-256",
+        _OPEN_CLIP,
+        "fb14461786ff5cd7b18210817522546f28c7143a",
+    ),
+    "dinov2-s14": Preset(
+        "vit_small_patch14_dinov2.lvd142m",
+        "timm/vit_small_patch14_dinov2.lvd142m",
+        _TIMM,
+        "4610ca143709d58a633b6397a74412c2c3842454",
+    ),
+    "densenet121": Preset(
+        "densenet121.tv_in1k",
+        "timm/densenet121.tv_in1k",
+        _TIMM,
+        "f0d0f2698a02cb133b09d48396db6e1e46fe9f3b",
+    ),
+    "resnet18": Preset(
+        "resnet18.a1_in1k",
+        "timm/resnet18.a1_in1k",
+        _TIMM,
+        "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class EncoderOptions:
+    """Which network encodes, and how exactly.
+
+    Attributes:
+        name: A key of `PRESETS`.
+        checkpoint: A local weights file to use instead of downloading.
+        architecture: The open_clip or timm model that `checkpoint` fits, if not the preset's.
+        full_precision: Compute in 32-bit floats, without the faster approximations.
+    """
+
+    name: str = "clip-vit-b32"
+    checkpoint: str | None = None
+    architecture: str | None = None
+    full_precision: bool = False
+
+    def __post_init__(self) -> None:
+        if self.name not in PRESETS:
+            raise LandSiftError(
+                f'There is no encoder "{self.name}"; choose one of {", ".join(PRESETS)}.'
+            )
+        if self.architecture and not self.checkpoint:
+            raise LandSiftError(
+                f'The architecture "{self.architecture}" comes without weights; '
+                "choose its checkpoint file too."
+            )

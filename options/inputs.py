@@ -1,0 +1,47 @@
+"""Rasters and places, as users hand them to a job."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import LandSiftError
+
+
+@dataclass(frozen=True)
+class RasterInput:
+    """A raster file, or a folder of them, with what the user knows better than the file.
+
+    Attributes:
+        bands: One band for grey, or three for red, green and blue, counted from 1.
+        crs: WKT or "EPSG:code", replacing the file's.
+        nodata: All the values that mean no data, replacing the file's.
+    """
+
+    path: str
+    bands: tuple[int, ...] | None = None
+    crs: str | None = None
+    nodata: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.bands is not None and len(self.bands) not in (1, 3):
+            raise LandSiftError(
+                f"{len(self.bands)} bands were chosen; choose one for grey, "
+                "or three for red, green and blue."
+            )
+
+
+@dataclass(frozen=True)
+class Region:
+    """A GeoJSON geometry. Without a CRS, it is in the coordinates of the imagery."""
+
+    geometry: dict[str, Any]
+    crs: str | None = None
+    id: int | None = None
+
+    @classmethod
+    def box(
+        cls, left: float, bottom: float, right: float, top: float, crs: str | None = None
+    ) -> Region:
+        ring = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]
+        return cls({"type": "Polygon", "coordinates": [ring]}, crs)

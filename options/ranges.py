@@ -1,0 +1,20 @@
+"""The allowed values of a number, declared once for the API, the tools and the docks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..errors import LandSiftError
+
+
+@dataclass(frozen=True)
+class Range:
+    name: str
+    low: int
+    high: int
+
+    def check(self, value: float | None) -> None:
+        if value is not None and not self.low <= value <= self.high:
+            raise LandSiftError(
+                f"The {self.name} is {value:,}; choose one from {self.low:,} to {self.high:,}."
+            )

@@ -1,0 +1,60 @@
+"""What jobs return."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class IndexSummary:
+    path: str
+    tiles: int
+    rasters: int
+    encoder: str
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One found tile.
+
+    Attributes:
+        rank: From 1, within its ranking.
+        score: Similarity: 1 is the same, 0 as unlike as two tiles picked at random.
+        source: The raster that holds the tile.
+        query: The id of the example, where each has its own ranking.
+        tile: The tile's number in the index.
+        corners: Four (x, y) pairs in the CRS of the result.
+    """
+
+    rank: int
+    score: float
+    source: str
+    query: int | None
+    tile: int
+    corners: list[list[float]]
+
+
+@dataclass(frozen=True)
+class HeatmapRequest:
+    """What a search learnt that its heat map needs: its vectors and the best-matching level."""
+
+    vectors: list[list[float]]
+    level: int
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """`crs` is WKT, if the imagery has one; `heatmap` is None if the rasters share no map."""
+
+    hits: list[Hit]
+    crs: str | None
+    heatmap: HeatmapRequest | None
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    """A written heat map. The scores from `low` to `high` are the ones worth colouring."""
+
+    path: str
+    low: float
+    high: float

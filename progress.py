@@ -1,0 +1,40 @@
+"""The one callback through which a job reports and is cancelled."""
+
+from __future__ import annotations
+
+import time
+from typing import Protocol
+
+
+class Progress(Protocol):
+    def __call__(self, fraction: float, note: str = "") -> None:
+        """Take the finished fraction of the current stage; raise `Cancelled` to stop the job."""
+
+
+def silent(fraction: float, note: str = "") -> None:
+    """Report nothing and never cancel."""
+
+
+class Countdown:
+    """Reports a long stage with the time left, in few enough notes for a log to stay readable."""
+
+    def __init__(self, progress: Progress, total: int, unit: str, start: int = 0) -> None:
+        self._progress, self._total, self._unit, self._start = progress, total, unit, start
+        self._began = time.monotonic()
+        self._next_note = 2.0
+
+    def reach(self, done: int) -> None:
+        elapsed, note = time.monotonic() - self._began, ""
+        if elapsed >= self._next_note and self._start < done < self._total:
+            left = elapsed / (done - self._start) * (self._total - done)
+            note = f"{done:,} of {self._total:,} {self._unit}, about {_duration(left)} left"
+            self._next_note = elapsed + min(max(5, left / 20), 300)
+        self._progress(done / self._total, note)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"

@@ -1,0 +1,195 @@
+"""The upper part of a dock: choose a layer, and find or build its index."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+import processing
+from qgis.core import Qgis, QgsProject, QgsRasterLayer
+from qgis.gui import QgsFileWidget, QgsMapLayerComboBox
+from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtGui import QShowEvent
+from qgis.PyQt.QtWidgets import QFormLayout, QHBoxLayout, QMessageBox, QPushButton, QWidget
+
+from ..algorithms.host import icon, tr
+from ..algorithms.index_location import index_of, remember_index
+from ..algorithms.inputs import raster_input
+from ..engine.client import Engine
+from ..errors import LandSiftError
+from ..options.inputs import RasterInput
+from ..options.results import IndexSummary
+from ..options.search import INDEX_SUFFIX
+from .result_layers import is_result
+from .status import Status
+from .tasks import JobTask, TaskLane
+
+
+class IndexPanel(QWidget):
+    readyChanged = pyqtSignal(bool)
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__()
+        self._engine = engine
+        self._layer_id: str | None = None
+        self._build_failed = False
+        self._checks, self._builds = TaskLane(self), TaskLane(self)
+        self.layers = QgsMapLayerComboBox()
+        self.layers.setFilters(Qgis.LayerFilter.RasterLayer)
+        self.file = QgsFileWidget()
+        self.file.setFilter(tr("LandSift index (*{})").format(INDEX_SUFFIX))
+        self.file.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
+        self.file.setConfirmOverwrite(False)
+        self.file.setDialogTitle(tr("Choose an index, or name a new one"))
+        self.build_button = QPushButton(icon("index"), tr("Build index"))
+        self.options_button = QPushButton(tr("Options…"))
+        self.status, self.build_status = Status(self._checks), Status(self._builds)
+        self._lay_out()
+
+        self.layers.layerChanged.connect(self._follow_layer)
+        self.file.fileChanged.connect(self._link_typed_index)
+        self.build_button.clicked.connect(self._build)
+        self.options_button.clicked.connect(self._open_build_tool)
+        self._builds.busyChanged.connect(self._show_building)
+        QgsProject.instance().layersAdded.connect(self._hide_result_layers)
+        self._hide_result_layers()
+
+    def _lay_out(self) -> None:
+        self._offer = QWidget()
+        buttons = QHBoxLayout(self._offer)
+        buttons.addWidget(self.build_button, stretch=1)
+        buttons.addWidget(self.options_button)
+        form = QFormLayout(self)
+        form.addRow(tr("Layer"), self.layers)
+        form.addRow(tr("Index"), self.file)
+        for widget in (self.status, self._offer, self.build_status):
+            form.addRow(widget)
+        for layout in (buttons, form):
+            layout.setContentsMargins(0, 0, 0, 0)
+        self.build_status.hide()
+
+    @property
+    def index(self) -> Path:
+        return index_of(self.layers.currentLayer())
+
+    def raster(self) -> RasterInput:
+        layer = self.layers.currentLayer()
+        return raster_input(layer, _shown_bands(layer))
+
+    def shut_down(self) -> None:
+        QgsProject.instance().layersAdded.disconnect(self._hide_result_layers)
+        self.layers.layerChanged.disconnect(self._follow_layer)
+        self._builds.busyChanged.disconnect(self._show_building)
+        self._checks.cancel()
+        self._builds.cancel()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.refresh()
+
+    def _follow_layer(self, layer: QgsRasterLayer | None) -> None:
+        # The box also signals when other layers come and go.
+        if (layer_id := layer.id() if layer else None) != self._layer_id:
+            self._layer_id = layer_id
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Look at the current layer's index. A hidden panel starts no worker."""
+        self._checks.cancel()
+        self._offer.hide()
+        self.readyChanged.emit(False)
+        layer = self.layers.currentLayer()
+        self.file.setEnabled(layer is not None)
+        self.file.blockSignals(True)
+        self.file.setFilePath(str(self.index) if layer else "")
+        self.file.blockSignals(False)
+        if layer is None:
+            self.status.say(tr("Add a raster layer to the project to begin."))
+        elif self.isVisible():
+            self.check()
+
+    def check(self) -> None:
+        """Ask the worker whether the index can be searched, which also warms it up."""
+        try:
+            work = partial(self._examine, self.raster(), self.index)
+        except LandSiftError as error:
+            self.status.warn(str(error))
+            return
+        title = tr("Opening the index")
+        self.status.say(f"{title}…")
+        self._checks.start(JobTask(title, self._engine, work, self._refuse, self.status.say))
+
+    def _examine(self, raster: RasterInput, index: Path, task: JobTask) -> None:
+        if index.exists():
+            task.show(self._accept, task.job("prepare_search", index=index))
+        else:
+            task.show(self._offer_build, task.job("preview_index", rasters=[raster]))
+
+    def _accept(self, summary: IndexSummary) -> None:
+        self.status.say(tr("{:,} tiles, encoded with {}.").format(summary.tiles, summary.encoder))
+        self.readyChanged.emit(True)
+
+    def _offer_build(self, plan: str) -> None:
+        self.status.say(tr("This layer has no index yet. It would hold {}.").format(plan))
+        self._offer.show()
+
+    def _refuse(self, message: str) -> None:
+        self.status.warn(message)
+        self._offer.show()
+        self.readyChanged.emit(False)
+
+    def _build(self) -> None:
+        raster, index = self.raster(), self.index
+        question = tr('Replace "{}" with a new index of this layer alone?').format(index.name)
+        if index.exists() and (
+            QMessageBox.question(self, "LandSift", question) != QMessageBox.StandardButton.Yes
+        ):
+            return
+        remember_index(self.layers.currentLayer(), index)
+
+        def work(task: JobTask) -> None:
+            task.job("build_index", rasters=[raster], output=index)
+            task.show(self.build_status.hide)
+
+        title, status = tr("Indexing {}").format(Path(raster.path).name), self.build_status
+        status.say(f"{title}…")
+        status.show()
+        self._build_failed = False
+        self._builds.start(JobTask(title, self._engine, work, self._fail, status.say, lengthy=True))
+
+    def _fail(self, message: str) -> None:
+        self._build_failed = True
+        self.build_status.warn(message)
+
+    def _show_building(self, building: bool) -> None:
+        self._offer.setEnabled(not building)
+        if not building:
+            if not self._build_failed:
+                self.build_status.say(tr("Stopped. Build again to resume."))
+            self.refresh()
+
+    def _open_build_tool(self) -> None:
+        bands = ",".join(map(str, self.raster().bands or ()))
+        values = {"INPUT": [self.layers.currentLayer().source()], "BANDS": bands}
+        self.tool_dialog = processing.createAlgorithmDialog(
+            "landsift:buildindex", {**values, "OUTPUT": str(self.index)}
+        )
+        self.tool_dialog.algorithmFinished.connect(self.refresh)
+        self.tool_dialog.show()
+
+    def _link_typed_index(self) -> None:
+        path, layer = Path(self.file.filePath()), self.layers.currentLayer()
+        if layer and path.suffix.lower() == INDEX_SUFFIX and path != self.index:
+            remember_index(layer, path)
+            self.refresh()
+
+    def _hide_result_layers(self) -> None:
+        layers = QgsProject.instance().mapLayers().values()
+        self.layers.setExceptedLayerList([layer for layer in layers if is_result(layer)])
+
+
+def _shown_bands(layer: QgsRasterLayer) -> tuple[int, ...] | None:
+    """Return the bands that the user chose to see, or None while QGIS shows just the first ones."""
+    renderer = layer.renderer()
+    bands = tuple(renderer.usesBands()) if renderer else ()
+    return bands if len(bands) in (1, 3) and bands not in ((1,), (1, 2, 3)) else None

@@ -1,0 +1,103 @@
+"""Run engine jobs in the background and bring their results back to the main thread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from qgis.core import QgsApplication, QgsTask
+from qgis.PyQt.QtCore import QObject, pyqtSignal, pyqtSlot
+
+from ..engine.client import Engine
+from ..errors import Cancelled, LandSiftError
+
+
+class JobTask(QgsTask):
+    """Calls `work(task)` in a thread, which runs jobs with `job` and reaches the UI by `show`."""
+
+    shown = pyqtSignal(object)
+
+    def __init__(
+        self,
+        title: str,
+        engine: Engine,
+        work: Callable[[JobTask], None],
+        on_error: Callable[[str], None],
+        on_note: Callable[[str], None],
+        lengthy: bool = False,
+    ) -> None:
+        flags = QgsTask.Flag.CanCancel
+        if not lengthy:
+            flags |= QgsTask.Flag.CancelWithoutPrompt | QgsTask.Flag.Silent
+        super().__init__(title, flags)
+        self._engine, self._work, self._on_error, self._on_note = engine, work, on_error, on_note
+
+    def job(self, name: str, **arguments: Any) -> Any:
+        return self._engine.run(name, self._report, self.isCanceled, **arguments)
+
+    def show(self, callback: Callable[..., None], *arguments: Any) -> None:
+        self.shown.emit(partial(callback, *arguments))
+
+    def run(self) -> bool:
+        try:
+            self._work(self)
+        except Cancelled:
+            return False
+        except LandSiftError as error:
+            self.show(self._on_error, str(error))
+            return False
+        return True
+
+    def _report(self, fraction: float, note: str) -> None:
+        self.setProgress(100 * fraction)
+        if note:
+            self.show(self._on_note, note)
+
+
+class TaskLane(QObject):
+    """Runs one task at a time, so that each finds the worker that the last one left warm.
+
+    Only the newest task is heard: what an earlier one still has to show is dropped.
+    """
+
+    progressed = pyqtSignal(float)
+    busyChanged = pyqtSignal(bool)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._running: JobTask | None = None
+        self._waiting: JobTask | None = None
+        self._heard = False
+
+    @property
+    def is_busy(self) -> bool:
+        return self._running is not None
+
+    def start(self, task: JobTask) -> None:
+        """Cancel the running task, and start this one once it has stopped."""
+        self.cancel()
+        self._waiting = task
+        if self._running is None:
+            self._advance()
+
+    def cancel(self) -> None:
+        self._waiting, self._heard = None, False
+        if self._running is not None:
+            self._running.cancel()
+
+    @pyqtSlot()
+    def _advance(self) -> None:
+        self._running, self._waiting, self._heard = self._waiting, None, True
+        if (task := self._running) is not None:
+            task.shown.connect(self._show)
+            task.progressChanged.connect(self.progressed)
+            task.taskCompleted.connect(self._advance)
+            task.taskTerminated.connect(self._advance)
+            QgsApplication.taskManager().addTask(task)
+        self.busyChanged.emit(self.is_busy)
+
+    @pyqtSlot(object)
+    def _show(self, callback: Callable[[], None]) -> None:
+        if self._heard:
+            callback()
