@@ -25,7 +25,8 @@ def demo(environment: Environment, arguments: list[str]) -> int:
     command = ["python", "-m", "landsift.devtools.demo", *arguments]
     status = environment.run(command, QT_QPA_PLATFORM="offscreen")
     if status == 0 and screen.is_present():
-        return qgis(environment, [str(ROOT / "demo" / "demo.qgz")])
+        script, project = ROOT / "devtools" / "show_dock.py", ROOT / "demo" / "demo.qgz"
+        return qgis(environment, ["--code", str(script), "--project", str(project)])
     return status
 
 

@@ -15,6 +15,7 @@ dependencies:
   - timm=1.0.27
   - huggingface_hub=1.32.0
   - safetensors=0.8.0
+  - affine>=3
   - numpy=2.4.6
   - pillow=12.3.0
   - psutil

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from qgis.core import (
@@ -29,6 +27,7 @@ class Tool(QgsProcessingAlgorithm):
     def __init__(self, engine: Engine) -> None:
         super().__init__()
         self._engine = engine
+        self._refusal: LandSiftError | None = None
 
     def createInstance(self) -> Tool:
         return type(self)(self._engine)
@@ -44,15 +43,21 @@ class Tool(QgsProcessingAlgorithm):
     def prepareAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
-        with _without_traceback():
+        try:
             self.read_layers(parameters, context)
+        except LandSiftError as error:
+            self._refusal = error  # Raised here, its message would not reach a calling script.
         return True
 
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
-        with _without_traceback():
+        try:
+            if self._refusal:
+                raise self._refusal
             return self.execute(parameters, context, feedback or QgsProcessingFeedback())
+        except LandSiftError as error:
+            raise QgsProcessingException(str(error)) from None
 
     def run_job(self, job: str, feedback: QgsProcessingFeedback, **arguments: Any) -> Any:
         def report(fraction: float, note: str) -> None:
@@ -80,11 +85,3 @@ def number_parameter(
     return QgsProcessingParameterNumber(
         name, label, kind, default, optional, allowed.low, allowed.high
     )
-
-
-@contextmanager
-def _without_traceback() -> Iterator[None]:
-    try:
-        yield
-    except LandSiftError as error:
-        raise QgsProcessingException(str(error)) from None

@@ -34,7 +34,7 @@ class Environment:
     def prepare(cls) -> Environment:
         prefix = _installed_prefix()
         settings = CACHE / f"qgis-{_short_hash(str(ROOT))}"
-        plugins = _enable_plugin(settings / "profiles" / "default")
+        plugins = enable_plugin(settings / "profiles" / "default")
         variables = _activated(prefix)
         search_path = [str(plugins), *filter(None, variables["PYTHONPATH"].split(os.pathsep))]
         variables.update(
@@ -66,7 +66,7 @@ def _installed_prefix() -> Path:
     return prefix
 
 
-def _enable_plugin(profile: Path) -> Path:
+def enable_plugin(profile: Path) -> Path:
     """Link the checkout into the profile as `landsift`, and return the folder that holds it."""
     link = profile / "python" / "plugins" / "landsift"
     if not link.exists():

@@ -62,5 +62,5 @@ def project(region: Region, crs: str | None) -> shapely.Geometry:
 
 def to_pixels(geometry: shapely.Geometry, transform: Affine) -> shapely.Geometry:
     # Rounding keeps an edge that lies on a pixel border from reaching into the next pixel.
-    moved = shapely.transform(geometry, lambda xy: np.column_stack(~transform * xy.T).round(3))
+    moved = shapely.transform(geometry, lambda xy: np.column_stack(~transform @ xy.T).round(3))
     return shapely.make_valid(moved)

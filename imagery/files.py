@@ -6,7 +6,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,31 +38,43 @@ def absolute(path: str) -> str:
     return os.path.abspath(path) if os.path.exists(path) else path
 
 
-@contextmanager
-def open_raster(path: str) -> Iterator[DatasetReader]:
-    """Open a local raster. A failure to open or read it becomes an error that names it."""
+def open_dataset(path: str) -> DatasetReader:
+    """Open a local raster that the caller keeps. Read it inside `reading`."""
     if _REMOTE.search(path):
         raise LandSiftError("The raster is online; save it as a local GeoTIFF and use that.")
-    with ExitStack() as stack:
-        # GDAL's whole-image PNG reader returns a truncated file as if it were whole.
-        settings = {"GDAL_CACHEMAX": _CACHE_BYTES, "GDAL_PNG_WHOLE_IMAGE_OPTIM": False}
-        stack.enter_context(rasterio.Env(**settings))
-        try:
-            with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-                dataset = stack.enter_context(rasterio.open(path))
-        except RasterioError as error:
-            cause = "is not a raster that can be read" if os.path.exists(path) else "does not exist"
-            raise LandSiftError(f'"{path}" {cause}; choose an image such as a GeoTIFF.') from error
-        try:
+    try:
+        with _gdal(), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            dataset = rasterio.open(path)
             if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
-                # QGIS shows such a raster warped, so that is where users will point.
-                dataset = stack.enter_context(WarpedVRT(dataset))
-            yield dataset
-        except RasterioError as error:
-            raise LandSiftError(
-                f'The pixels of "{path}" cannot be read ({error.__cause__ or error}); '
-                "restore or download the file again."
-            ) from error
+                return WarpedVRT(dataset)  # QGIS shows it warped, so that is where users point.
+            return dataset
+    except RasterioError as error:
+        cause = "is not a raster that can be read" if os.path.exists(path) else "does not exist"
+        raise LandSiftError(f'"{path}" {cause}; choose an image such as a GeoTIFF.') from error
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Turn a failure to read pixels into an error that names the raster."""
+    try:
+        with _gdal():
+            yield
+    except RasterioError as error:
+        raise LandSiftError(
+            f'The pixels of "{path}" cannot be read ({error.__cause__ or error}); '
+            "restore or download the file again."
+        ) from error
+
+
+@contextmanager
+def open_raster(path: str) -> Iterator[DatasetReader]:
+    with reading(path), open_dataset(path) as dataset:
+        yield dataset
+
+
+def _gdal() -> rasterio.Env:
+    # GDAL's whole-image PNG reader returns a truncated file as if it were whole.
+    return rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_PNG_WHOLE_IMAGE_OPTIM=False)
 
 
 def _images_in(folder: str) -> list[str]:

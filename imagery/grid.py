@@ -41,7 +41,7 @@ def _suitable_tile_size(scene: Scene, alone: bool) -> int:
         metres = float(scene.pixel_size(scene.height / 2)[1])
         size = min(max(32 * round(_ROOF_METRES / metres / 32), 64), 512)
     if alone:  # A small image needs enough tiles to be worth searching.
-        size = min(size, max(32, min(scene.width, scene.height) // 128 * 32))
+        size = min(size, max(32, min(scene.width, scene.height) // 384 * 32))
     return size
 
 

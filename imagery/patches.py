@@ -32,22 +32,19 @@ def cut_row(dataset: DatasetReader, scene: Scene, row: Row, size: int) -> Iterat
         first = int(run.lefts[0])
         window = Window(first, row.top, int(run.lefts[-1]) + row.width - first, row.height)
         picture = read_picture(dataset, scene, window, shrink)
-        scale = picture.image.width / window.width
+        scale = picture.valid.shape[1] / window.width
         for left in (run.lefts - first).tolist():
-            start, stop = round(left * scale), round((left + row.width) * scale)
-            content = picture.content[:, start:stop]
-            if np.count_nonzero(content) < _MIN_CONTENT * content.size:
-                yield None
-            else:
-                tile = picture.image.crop((start, 0, stop, picture.image.height))
-                yield _square(tile, aspect, size)
+            start = int(left * scale)
+            tile = picture.columns(start, start + round(row.width * scale))
+            is_empty = np.count_nonzero(tile.content) < _MIN_CONTENT * tile.content.size
+            yield None if is_empty else _square(tile.image(), aspect, size)
 
 
 def cut_window(dataset: DatasetReader, scene: Scene, window: Window, size: int) -> Patch | None:
     """Return the window as a square, or None if it holds no data at all."""
     picture = _read_for(dataset, scene, window, size)
     aspect = float(scene.aspect(window.row_off + window.height / 2))
-    return _square(picture.image, aspect, size) if picture.content.any() else None
+    return _square(picture.image(), aspect, size) if picture.content.any() else None
 
 
 def cut_shape(
@@ -66,14 +63,14 @@ def cut_shape(
     if not 0 < rectangle.area < 0.95 * shape.envelope.area * ground[0]:
         return cut_window(dataset, scene, window, size)
     picture = _read_for(dataset, scene, window, size)
-    scale = np.divide(picture.image.size, (window.width, window.height))
+    scale = np.divide(picture.valid.shape[::-1], (window.width, window.height))
     corners = _upright_corners(rectangle)
     sides = np.ceil(np.linalg.norm(corners[[3, 1]] - corners[0], axis=1) * scale[1]).astype(int)
     quad = ((corners / ground - (left, top)) * scale).ravel().tolist()
     warp = (tuple(sides.tolist()), Image.Transform.QUAD, quad)
     if not Image.fromarray(picture.content).transform(*warp).getbbox():
         return None
-    return _square(picture.image.transform(*warp, Image.Resampling.BICUBIC), 1, size)
+    return _square(picture.image().transform(*warp, Image.Resampling.BICUBIC), 1, size)
 
 
 def _runs(row: Row) -> Iterator[Row]:

@@ -30,26 +30,43 @@ class Values:
 
 @dataclass(frozen=True)
 class Picture:
-    """`content` is false where the image holds no data or plain fill."""
+    """`colours` is (1 or 3, rows, columns). `content` leaves out no data and also likely fill."""
 
-    image: Image.Image
+    colours: NDArray[np.uint8]
+    valid: NDArray[np.bool_]
     content: NDArray[np.bool_]
+
+    def columns(self, start: int, stop: int) -> Picture:
+        part = np.s_[..., start:stop]
+        return Picture(self.colours[part], self.valid[part], self.content[part])
+
+    def image(self) -> Image.Image:
+        """Paint no data in the mean colour: in black it would pass for water or shadow."""
+        colours = self.colours
+        if self.valid.any() and not self.valid.all():
+            mean = colours.mean(axis=(1, 2), where=self.valid, keepdims=True).astype(np.uint8)
+            colours = np.where(self.valid, colours, mean)
+        planes = [Image.fromarray(plane) for plane in colours]
+        return Image.merge("RGB", planes if len(planes) == 3 else planes * 3)
 
 
 def read_picture(dataset: DatasetReader, scene: Scene, window: Window, shrink: int = 1) -> Picture:
-    """Read `window` at 1/`shrink` of its size, with the scene's stretch. No data is black."""
+    """Read `window` at 1/`shrink` of its size, with the scene's stretch."""
     has_palette = dataset.colorinterp[scene.bands[0] - 1] == ColorInterp.palette
     resampling = Resampling.nearest if has_palette else Resampling.average
     values = read_values(dataset, scene, window, shrink, resampling)
-    data, content = values.data, values.content
+    valid = np.asarray(values.valid.any(axis=0))
     if has_palette:
         palette = np.array(list(dataset.colormap(scene.bands[0]).values()), np.uint8)
-        colours = np.moveaxis(palette.take(data[0], axis=0, mode="clip"), -1, 0)
-        data, content = colours[:3], values.valid[0] & (colours[3] > 0)
-    elif scene.stretch:
-        data = _stretch(np.where(values.valid, data, 0), scene.stretch)
-    planes = [Image.fromarray(plane) for plane in data * values.valid.any(axis=0)]
-    return Picture(Image.merge("RGB", planes if len(planes) == 3 else planes * 3), content)
+        colours = palette.T.take(values.data[0], axis=1, mode="clip")
+        valid &= colours[3] > 0
+        return Picture(colours[:3], valid, valid)
+    if not scene.stretch:
+        return Picture(values.data, valid, values.content)
+    if len(scene.bands) == 3:  # No sensor measures zero in three bands at once.
+        valid &= values.data.any(axis=0)
+    colours = _stretch(np.where(values.valid, values.data, 0), scene.stretch)
+    return Picture(colours, valid, values.content)
 
 
 def read_values(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,10 @@ from numpy.typing import NDArray
 from ..vectors import Vectors
 
 BITS = 256
+_BITS_COMPARED = 160
 _COMPONENTS = 128
+
+Codes = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
@@ -29,18 +33,32 @@ class Hasher:
         rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(BITS, len(principal))))
         return cls(centre, (rotation @ principal).astype(np.float32))
 
-    def codes(self, centred: Vectors) -> NDArray[np.uint64]:
+    def codes(self, centred: Vectors) -> Codes:
         """Hash (n, d) centred vectors into (bits / 64, n) words: one word of all codes in a row."""
-        return np.packbits(centred @ self.planes.T > 0, axis=1).view("<u8").T
+        return _words(centred @ self.planes.T > 0).T
+
+    def distances(self, direction: Vectors, code_blocks: Sequence[Codes]) -> NDArray[np.uint8]:
+        """Return the Hamming distance from a centred query to every code.
+
+        Only the bits that the query is surest of count: one whose plane it nearly lies on is
+        noise, and leaving those out more than halves the true neighbours that a shortlist misses.
+        """
+        sides = self.planes @ direction
+        mask = np.zeros(len(sides), bool)
+        mask[np.argsort(-np.abs(sides))[:_BITS_COMPARED]] = True
+        query, masks = _words(sides > 0), _words(mask)
+        return np.concatenate([_hamming(codes, query, masks) for codes in code_blocks])
 
 
-def hamming(codes: NDArray[np.uint64], query: NDArray[np.uint64]) -> NDArray[np.uint8]:
-    """Count the bits in which (words, n) codes differ from a (words,) query.
+def _words(bits: NDArray[np.bool_]) -> Codes:
+    return np.packbits(bits, axis=-1).view("<u8")
 
-    Whole rows of words let NumPy run at memory speed. The one distance that overflows, 256,
-    wraps to 0 and only adds a candidate that re-ranking drops.
-    """
-    distances = np.zeros(codes.shape[1], np.uint8)
-    for words, word in zip(codes, query, strict=True):
-        distances += np.bitwise_count(words ^ word)
+
+def _hamming(codes: Codes, query: Codes, masks: Codes) -> NDArray[np.uint8]:
+    """Work on whole rows of words, in place, which lets NumPy run at memory speed."""
+    distances, differing = np.zeros(codes.shape[1], np.uint8), np.empty_like(codes[0])
+    for words, word, mask in zip(codes, query, masks, strict=True):
+        np.bitwise_xor(words, word, out=differing)
+        differing &= mask
+        distances += np.bitwise_count(differing)
     return distances

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from rasterio.io import DatasetReader
 
+from ...imagery.files import open_dataset, open_raster, reading
 from ...options.results import IndexSummary
 from ..vectors import Vectors, unit
-from .hashing import Hasher, hamming
+from .hashing import Hasher
 from .manifest import Contents
 from .placement import Placement
 from .shard import Shard, Tiles
+from .sources import Source
 
 Numbers = NDArray[np.intp]
 """Tiles, by their position in the index."""
@@ -34,6 +39,7 @@ class Index:
         self.sources = [source.relocated(path) for source in contents.sources]
         self._hasher = hasher
         self._starts = np.cumsum([0, *(len(shard.tiles) for shard in shards)])
+        self._dataset = lru_cache(maxsize=2)(lambda path, _thread: open_dataset(path))
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -46,6 +52,17 @@ class Index:
         return IndexSummary(
             str(self.path), len(self), len(self.sources), self.contents.encoder.name
         )
+
+    @contextmanager
+    def open(self, source: Source) -> Iterator[DatasetReader]:
+        """Open a raster. Indexed ones stay open, as a large VRT opens slower than a search runs."""
+        path = source.scene.path
+        if source.files:  # Only of these would we notice a change.
+            with reading(path):
+                yield self._dataset(path, threading.get_ident())
+        else:
+            with open_raster(path) as dataset:
+                yield dataset
 
     def centred(self, embeddings: Vectors) -> Vectors:
         """Return the directions from the collection's mean, in which tiles are compared."""
@@ -70,8 +87,7 @@ class Index:
     def _shortlist(self, direction: Vectors, size: int) -> Numbers:
         if len(self) <= 2 * size:
             return np.arange(len(self))
-        query = self._hasher.codes(direction[None])[:, 0]
-        distances = np.concatenate([hamming(shard.codes, query) for shard in self.shards])
+        distances = self._hasher.distances(direction, [shard.codes for shard in self.shards])
         # Selecting among a million costs more than the scan; a sample tells where to cut.
         within = np.bincount(distances[::_SAMPLE_STEP]).cumsum() * _SAMPLE_STEP
         numbers = np.flatnonzero(distances <= int(np.searchsorted(within, 1.25 * size)))

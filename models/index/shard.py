@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..vectors import Vectors, lengths
-from .hashing import Hasher
+from .hashing import Codes, Hasher
 
 SHARD_ROWS = 2**17
 _CHUNK_ROWS = 512
@@ -52,7 +52,7 @@ class Shard:
     def __init__(self, path: Path, rows: int, hasher: Hasher) -> None:
         bits, dimensions = hasher.planes.shape
         record = np.asarray(np.memmap(path, layout(rows, dimensions, bits), "r", shape=()))
-        self.codes: NDArray[np.uint64] = record["codes"]
+        self.codes: Codes = record["codes"]
         self.tiles: Tiles = record["tiles"]
         self._bytes, self._lengths, self._step = record["bytes"], record["lengths"], record["step"]
         self._offset, self._centre = record["offset"], hasher.centre

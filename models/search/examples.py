@@ -25,10 +25,10 @@ def cut_examples(index: Index, query: Query, size: int) -> Iterator[Patch]:
     chosen = _as_source(index, query.raster) if query.raster else None
     for region in query.regions:
         if chosen:
-            yield _cut_region(region, [chosen], size)
+            yield _cut_region(index, region, [chosen], size)
         else:
             placed = replace(region, crs=region.crs or index.placement.crs)
-            yield _cut_region(placed, _sources_under(index, placed), size)
+            yield _cut_region(index, placed, _sources_under(index, placed), size)
     if query.image:
         scene = _as_source(index, RasterInput(query.image)).scene
         with open_raster(scene.path) as dataset:
@@ -38,7 +38,7 @@ def cut_examples(index: Index, query: Query, size: int) -> Iterator[Patch]:
         yield patch
 
 
-def _cut_region(region: Region, sources: list[Source], size: int) -> Patch:
+def _cut_region(index: Index, region: Region, sources: list[Source], size: int) -> Patch:
     problem = "lies outside the imagery"
     for source in sources:
         scene = source.scene
@@ -48,7 +48,7 @@ def _cut_region(region: Region, sources: list[Source], size: int) -> Patch:
         inside = shape & scene.outline
         if inside.is_empty or (shape.area and not inside.area):
             continue
-        with open_raster(scene.path) as dataset:
+        with index.open(source) as dataset:
             patch = cut_shape(dataset, scene, inside, size)
         if patch is not None:
             return patch

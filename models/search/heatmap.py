@@ -49,7 +49,7 @@ def write_heatmap(
     scores = np.full((height, width), np.nan, np.float32)
     np.divide(total, cover, out=scores, where=cover > 0.5)
     write_float_raster(output, scores, transform, opened.placement.crs, "similarity")
-    low, high = np.nanpercentile(scores, (80, 99.8))
+    low, high = np.nanpercentile(scores, (80, 99.5))
     return Heatmap(str(output), float(low), float(high))
 
 
@@ -84,5 +84,5 @@ def _cells(
     transform: Affine, x: NDArray[np.float64], y: NDArray[np.float64], limits: tuple[int, int]
 ) -> NDArray[np.intp]:
     """Return the column and row borders nearest to these points, as (2, n)."""
-    cells = np.column_stack(~transform * (x, y)).round()
+    cells = np.column_stack(~transform @ (x, y)).round()
     return np.asarray(cells.clip(0, limits).T, np.intp)

@@ -11,7 +11,6 @@ import numpy as np
 from PIL import Image
 from rasterio.windows import Window
 
-from ...imagery.files import open_raster
 from ...imagery.patches import cut_window
 from ...progress import Progress, silent
 from ..index.store import open_index
@@ -24,13 +23,13 @@ def render_thumbnails(
     opened = open_index(index)
     records = opened.tiles(np.array(tiles, np.intp))
     pictures: dict[int, str] = {}
-    for source in np.unique(records["source"]):
-        scene = opened.sources[source].scene
-        with open_raster(scene.path) as dataset:
-            for place in np.flatnonzero(records["source"] == source).tolist():
+    for number in np.unique(records["source"]):
+        source = opened.sources[number]
+        with opened.open(source) as dataset:
+            for place in np.flatnonzero(records["source"] == number).tolist():
                 progress(len(pictures) / len(tiles))
                 window = Window(*records[["left", "top", "width", "height"]][place].tolist())
-                patch = cut_window(dataset, scene, window, size)
+                patch = cut_window(dataset, source.scene, window, size)
                 image = Image.new("RGB", (size, size)) if patch is None else Image.fromarray(patch)
                 image.save(buffer := io.BytesIO(), "JPEG", quality=88)
                 pictures[place] = base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,13 @@
+"""Run the named benchmarks, or all."""
+
+import importlib
+import sys
+
+NAMES = ("build", "memory", "quality", "million", "latency")
+
+chosen = sys.argv[1:] or NAMES
+if unknown := set(chosen) - set(NAMES):
+    sys.exit(f"There is no benchmark {unknown.pop()}; choose from {', '.join(NAMES)}.")
+for name in chosen:
+    print(f"\n## {name}\n", flush=True)
+    importlib.import_module(f"landsift.benchmarks.{name}").main()

@@ -1,0 +1,43 @@
+"""The baseline: what one would write with open_clip alone.
+
+As a script, `plain_loop.py ARCHITECTURE WEIGHTS BATCH IMAGE WINDOWS.npy` prints the loop's seconds.
+"""
+
+import itertools
+import sys
+import time
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import open_clip
+import rasterio
+import torch
+from PIL import Image
+from rasterio.windows import Window
+
+
+def load(architecture: str, weights: str) -> Callable[[Iterable[Image.Image], int], np.ndarray]:
+    model, _, preprocess = open_clip.create_model_and_transforms(architecture, pretrained=weights)
+    model.eval()
+
+    @torch.inference_mode()
+    def embed(images: Iterable[Image.Image], batch: int) -> np.ndarray:
+        tensors, vectors = map(preprocess, images), []
+        while group := list(itertools.islice(tensors, batch)):
+            vectors.append(model.encode_image(torch.stack(group), normalize=True).numpy())
+        return np.vstack(vectors)
+
+    return embed
+
+
+def main(architecture: str, weights: str, batch: str, image: str, windows: str) -> None:
+    embed = load(architecture, weights)
+    start = time.perf_counter()
+    with rasterio.open(image) as dataset:
+        tiles = (dataset.read(window=Window(*window)) for window in np.load(windows))
+        embed((Image.fromarray(tile.transpose(1, 2, 0)) for tile in tiles), int(batch))
+    print(time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

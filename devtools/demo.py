@@ -1,0 +1,140 @@
+"""Index and search real imagery with the Processing tools; write projects and pictures to demo/."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsApplication,
+    QgsMapLayer,
+    QgsMapRendererSequentialJob,
+    QgsMapSettings,
+    QgsMultiBandColorRenderer,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
+    QgsProject,
+    QgsRasterLayer,
+    QgsRectangle,
+    QgsReferencedRectangle,
+)
+from qgis.PyQt.QtCore import QSize, Qt
+
+from ..models.index.store import open_index
+from ..plugin import LandSiftPlugin
+from . import ROOT, samples
+
+_FOLDER = ROOT / "demo"
+_DEAD_TREE = QgsRectangle(1600, -1750, 1712, -1638)
+_LAKE = QgsRectangle(635_000, 222_700, 636_100, 223_800)
+
+
+class _Console(QgsProcessingFeedback):
+    def setProgressText(self, text: str) -> None:
+        print(f"  {text}", flush=True)
+
+
+def main(arguments: list[str]) -> None:
+    application = QgsApplication([], True)
+    application.initQgis()
+    plugin = LandSiftPlugin(None)
+    plugin.initProcessing()
+    _FOLDER.mkdir(exist_ok=True)
+    try:
+        if arguments:
+            _show("demo", Path(arguments[0]).absolute())
+        else:
+            _show("demo", samples.AERIAL.fetch(), _DEAD_TREE, samples.AERIAL.credit)
+            _show("landsat", samples.LANDSAT.fetch(), _LAKE, samples.LANDSAT.credit, (4, 3, 2))
+    except QgsProcessingException as error:
+        sys.exit(str(error))
+    finally:
+        QgsProject.instance().clear()
+        plugin.unload()
+        application.exitQgis()
+
+
+def _show(
+    name: str,
+    image: Path,
+    example: QgsRectangle | None = None,
+    credit: str = "",
+    bands: tuple[int, ...] = (),
+) -> None:
+    print(credit or image)
+    project, layer = QgsProject.instance(), QgsRasterLayer(str(image), image.stem)
+    project.clear()
+    project.setCrs(layer.crs())
+    project.addMapLayer(layer)
+    layer.serverProperties().setAttribution(credit)
+    if bands:
+        layer.setRenderer(QgsMultiBandColorRenderer(layer.dataProvider(), *bands))
+        layer.setDefaultContrastEnhancement()
+
+    index, band_list = str(_FOLDER / f"{name}.landsift"), ",".join(map(str, bands))
+    _run("buildindex", INPUT=[str(image)], BANDS=band_list, OUTPUT=index)
+    heatmap, hits = _run(
+        "searchsimilar",
+        INDEX=index,
+        EXTENT=QgsReferencedRectangle(example or _some_tile(index), layer.crs()),
+        COUNT=12,
+        HEATMAP=_destination(f"{name}-similarity.tif"),
+        OUTPUT=_destination(f"{name}-similar.gpkg"),
+    )
+    view = QgsReferencedRectangle(layer.extent(), layer.crs())
+    project.viewSettings().setDefaultViewExtent(view)
+    project.write(str(_FOLDER / f"{name}.qgz"))
+    _render([hits, layer], _FOLDER / f"{name}-hits.png")
+    _render([hits, heatmap, layer], _FOLDER / f"{name}-heatmap.png")
+    print(f"  Wrote {project.fileName()}, and two pictures beside it")
+
+
+def _some_tile(index: str) -> QgsRectangle:
+    """Return a tile that holds data, which the middle of an image need not."""
+    opened = open_index(index)
+    tiles = opened.shards[0].tiles
+    finest = tiles[tiles["level"] == 0]
+    return QgsRectangle(*opened.placement.boxes(finest[[len(finest) // 2]])[0])
+
+
+def _destination(name: str) -> QgsProcessingOutputLayerDefinition:
+    return QgsProcessingOutputLayerDefinition(str(_FOLDER / name), QgsProject.instance())
+
+
+def _run(tool: str, **parameters: Any) -> list[QgsMapLayer]:
+    """Run a tool and load its layers, styled, as the toolbox does: rasters below vectors."""
+    context, feedback = QgsProcessingContext(), _Console()
+    context.setProject(QgsProject.instance())
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById(f"landsift:{tool}")
+    algorithm.run(parameters, context, feedback, {}, False)
+    layers = []
+    for path, details in context.layersToLoadOnCompletion().items():
+        layer = context.takeResultLayer(QgsProcessingUtils.mapLayerFromString(path, context).id())
+        layer.setName(details.name)
+        details.postProcessor().postProcessLayer(layer, context, feedback)
+        layers.append(layer)
+    layers.sort(key=lambda layer: not isinstance(layer, QgsRasterLayer))
+    for layer in layers:
+        QgsProject.instance().addMapLayer(layer)
+    return layers
+
+
+def _render(layers: list[QgsMapLayer], path: Path) -> None:
+    extent, settings = layers[-1].extent(), QgsMapSettings()
+    shape = QSize(1000, max(1, round(1000 * extent.height() / extent.width())))
+    settings.setOutputSize(shape.scaled(1200, 1200, Qt.AspectRatioMode.KeepAspectRatio))
+    settings.setDestinationCrs(layers[-1].crs())
+    settings.setLayers(layers)
+    settings.setExtent(extent)
+    job = QgsMapRendererSequentialJob(settings)
+    job.start()
+    job.waitForFinished()
+    job.renderedImage().save(str(path))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

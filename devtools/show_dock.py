@@ -1,0 +1,5 @@
+"""Run by QGIS at start, to open the demo with the search dock showing."""
+
+from qgis.utils import plugins
+
+plugins["landsift"].dock.show()

@@ -1,0 +1,159 @@
+import shutil
+
+import numpy as np
+import pytest
+import rasterio
+
+from landsift.api import (
+    Cancelled,
+    GridOptions,
+    IndexOptions,
+    LandSiftError,
+    Query,
+    RasterInput,
+    build_index,
+    preview_index,
+    search_similar,
+)
+from landsift.models.index.journal import open_journal
+from landsift.models.index.store import open_index
+from landsift.tests.helpers import (
+    FEW_TILES,
+    TREE,
+    TWO_LEVELS,
+    meadow,
+    region_of,
+    write_raster,
+)
+
+
+def build(image, output, options=FEW_TILES, cancel_at=None):
+    notes = []
+
+    def progress(fraction, note=""):
+        notes.append(note)
+        if cancel_at and "Encoding" in "".join(notes) and fraction > cancel_at:
+            raise Cancelled
+
+    build_index([RasterInput(str(image))], output, options, progress)
+    return "\n".join(filter(None, notes))
+
+
+def embeddings(path):
+    index = open_index(path)
+    return index.embeddings(np.arange(len(index)))
+
+
+def test_the_plan_is_told_and_is_what_gets_built(site, index):
+    plan = preview_index([RasterInput(str(site / "meadow.tif"))], TWO_LEVELS)
+    assert plan == "119 tiles of 128, 256 px (64, 128 m), from bands 1, 2, 3"
+    assert len(open_index(index)) == 119
+
+
+def test_a_cancelled_build_resumes_to_the_same_index(site, index, tmp_path):
+    output = tmp_path / "new.landsift"
+    with pytest.raises(Cancelled):
+        build(site / "meadow.tif", output, TWO_LEVELS, cancel_at=0.4)
+    assert not output.exists()
+    assert "Resuming after 48 tiles" in build(site / "meadow.tif", output, TWO_LEVELS)
+    assert (embeddings(output) == embeddings(index)).all()
+    assert {file.suffix for file in (tmp_path / "new.landsift.data").iterdir()} == {
+        ".hash",
+        ".shard",
+    }
+
+
+def test_the_old_index_stands_until_the_new_one_is_whole(own_site):
+    image, output = own_site / "meadow.tif", own_site / "meadow.landsift"
+    with pytest.raises(Cancelled):
+        build(image, output, IndexOptions(GridOptions(128, 25)), cancel_at=0.1)
+    assert len(open_index(output)) == 119
+    assert "Resuming" not in build(image, output, FEW_TILES)
+    assert len(open_index(output)) == 9
+    assert len(list((own_site / "meadow.landsift.data").iterdir())) == 2
+
+
+def test_an_unchanged_index_is_not_encoded_again_but_a_changed_one_is(own_site):
+    image, output = own_site / "meadow.tif", own_site / "meadow.landsift"
+    assert build(image, output, TWO_LEVELS).endswith("The index is up to date")
+    write_raster(image, meadow()[:, :128, :128])
+    build(image, output, TWO_LEVELS)
+    assert len(open_index(output)) == 1
+
+
+def test_empty_tiles_are_skipped(tmp_path):
+    pixels = meadow()
+    pixels[:, :, :512] = 0
+    notes = build(write_raster(tmp_path / "a.tif", pixels), tmp_path / "a.landsift")
+    assert "Hashing 3 tiles (6 empty ones were skipped)" in notes
+
+
+def test_a_folder_gives_its_images_and_not_its_stray_files(tmp_path):
+    (folder := tmp_path / "chips" / "trees").mkdir(parents=True)
+    for number, name in enumerate(("a.png", "b.JPG", "c.tif")):
+        chip = meadow()[:, 200:400, 200 * number : 200 * number + 200]
+        write_raster(folder / name, chip, None, None)
+    (folder / "notes.txt").write_text("field day")
+    (folder / "._a.png").write_bytes(b"resource fork")
+    build(folder.parent, output := tmp_path / "a.landsift", IndexOptions())
+    result = search_similar(output, Query(image=str(folder / "b.JPG")))
+    assert [hit.source for hit in result.hits][:1] == [str(folder / "b.JPG")]
+    assert (len(result.hits), result.heatmap) == (3, None)
+    with pytest.raises(LandSiftError, match="no georeferencing"):
+        search_similar(output, Query((region_of(TREE),)))
+
+
+def test_an_absurd_plan_is_refused_before_any_pixel_is_read(tmp_path):
+    (image := tmp_path / "vast.vrt").write_text(
+        '<VRTDataset rasterXSize="9000000" rasterYSize="9000000">'
+        '<VRTRasterBand dataType="UInt16" band="1"/></VRTDataset>'
+    )
+    with pytest.raises(LandSiftError, match="past the limit of 20,000,000; choose a larger"):
+        build(image, tmp_path / "a.landsift")
+    assert list(tmp_path.iterdir()) == [image]
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png"])
+def test_a_truncated_image_is_named(tmp_path, name):
+    image = write_raster(tmp_path / name, meadow())
+    image.write_bytes(image.read_bytes()[:300_000])
+    with pytest.raises(LandSiftError, match=f'{name}" cannot be read'):
+        build(image, tmp_path / "a.landsift")
+
+
+def test_bad_input_is_named_and_harms_no_file(own_site):
+    image, output = own_site / "meadow.tif", own_site / "meadow.landsift"
+    (text := own_site / "notes.tif").write_text("not an image")
+    (empty := own_site / "empty").mkdir()
+    blank = write_raster(own_site / "blank.tif", np.full((1, 64, 64), np.nan, "float32"))
+    elsewhere = IndexOptions(area=(region_of((5000, 0, 10, 10)),))
+    for arguments, message in (
+        ((text, output), "notes.tif.* is not a raster"),
+        ((own_site / "gone.tif", output), "gone.tif.* does not exist"),
+        ((empty, output), "holds no images"),
+        (("/vsicurl/http://127.0.0.1/a.tif", output), "is online"),
+        ((blank, output), "Every tile is empty"),
+        ((image, output, elsewhere), "area lies outside"),
+        ((image, image), "cannot be an index"),
+        ((image, image / "a.landsift"), "cannot be written"),
+    ):
+        with pytest.raises(LandSiftError, match=message):
+            build(*arguments)
+    assert len(open_index(output)) == 119
+    with rasterio.open(image) as dataset:
+        assert (dataset.read() == meadow()).all()
+
+
+def test_a_second_job_on_one_index_is_refused(site, tmp_path):
+    output = tmp_path / "a.landsift"
+    with open_journal(output, "first"), pytest.raises(LandSiftError, match="Another job"):
+        build(site / "meadow.tif", output)
+
+
+def test_an_index_finds_its_imagery_when_both_move_or_it_moves_alone(own_site, tmp_path):
+    moved = own_site.rename(tmp_path / "moved")
+    assert open_index(moved / "meadow.landsift").sources[0].scene.path == str(moved / "meadow.tif")
+    build(moved / "meadow.tif", moved / "b.landsift")
+    for name in ("b.landsift", "b.landsift.data"):
+        shutil.move(moved / name, tmp_path)
+    assert open_index(tmp_path / "b.landsift").sources[0].scene.path == str(moved / "meadow.tif")

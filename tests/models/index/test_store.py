@@ -1,0 +1,134 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+from osgeo import gdal
+
+from landsift.api import LandSiftError, Query, RasterInput, build_index, search_similar
+from landsift.models.index import store
+from landsift.models.index.shard import TILE
+from landsift.models.index.store import open_index, write_index
+from landsift.models.vectors import unit
+from landsift.tests.helpers import FEW_TILES, meadow, write_raster
+
+
+class Batches:
+    def __init__(self, vectors):
+        self.vectors, self.tiles = vectors.astype(np.float16), np.zeros(len(vectors), TILE)
+        self.tiles["left"] = np.arange(len(vectors))
+
+    def __len__(self):
+        return len(self.vectors)
+
+    def __iter__(self):
+        for start in range(0, len(self), 777):
+            yield self.tiles[start : start + 777], self.vectors[start : start + 777]
+
+
+@pytest.fixture
+def many(own_site, monkeypatch):
+    """60,000 vectors in several shards, too many for the search to skip its Hamming scan."""
+    random, path = np.random.default_rng(0), own_site / "meadow.landsift"
+    vectors = unit(random.normal(size=(60_000, 40)) @ random.normal(size=(40, 192)) + 5)
+    monkeypatch.setattr(store, "SHARD_ROWS", 25_000)
+    write_index(path, open_index(path).contents, Batches(vectors))
+    return open_index(path), vectors.astype(np.float32)
+
+
+def test_shards_give_back_tiles_and_uncentred_vectors_in_the_order_asked(many):
+    index, vectors = many
+    numbers = np.array([59_999, 0, 25_000, 24_999, 0])
+    assert len(index.shards) == 3
+    assert (index.tiles(numbers)["left"] == numbers).all()
+    assert np.allclose(index.embeddings(numbers), vectors[numbers], atol=2e-3)
+
+
+def test_the_hashed_search_recalls_the_exact_one(many):
+    index, vectors = many
+    directions = index.centred(vectors)
+    for query in directions[::6000]:
+        numbers, cosines = index.nearest(query, 100)
+        assert np.isin(np.argsort(-(directions @ query))[:100], numbers).mean() >= 0.95
+        assert np.allclose(cosines, directions[numbers] @ query, atol=5e-3)
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, flip_a_byte, lambda path: os.truncate(path, 99)])
+@pytest.mark.parametrize("pattern", ["*.shard", "*.hash"])
+def test_a_damaged_data_file_is_noticed_even_by_a_warm_process(own_site, harm, pattern):
+    open_index(own_site / "meadow.landsift")
+    harm(next((own_site / "meadow.landsift.data").glob(pattern)))
+    with pytest.raises(LandSiftError, match=r"is damaged .*; build it again"):
+        open_index(own_site / "meadow.landsift")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "newer format 2; update LandSift"),
+        ({"shards": []}, "is damaged"),
+        ({"dimensions": 512}, "is damaged"),
+        (
+            {"hash": {"name": "../meadow.tif", "rows": 1, "digest": ""}},
+            "description cannot be read",
+        ),
+    ],
+)
+def test_an_altered_manifest_is_refused(own_site, change, message):
+    path = own_site / "meadow.landsift"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | change))
+    with pytest.raises(LandSiftError, match=message):
+        open_index(path)
+
+
+def test_what_is_no_index_is_named(own_site):
+    shutil.copy(own_site / "meadow.landsift", own_site / "alone.landsift")
+    (own_site / "cut.landsift").write_text('{"format": "landsift-in')
+    for name, message in (
+        ("meadow.tif", "is not an index"),
+        ("gone.landsift", "cannot be opened"),
+        ("alone.landsift", "lacks its folder"),
+        ("cut.landsift", "is damaged"),
+    ):
+        with pytest.raises(LandSiftError, match=message):
+            open_index(own_site / name)
+
+
+def test_one_changed_pixel_is_noticed(own_site):
+    open_index(own_site / "meadow.landsift")
+    with rasterio.open(own_site / "meadow.tif", "r+") as dataset:
+        dataset.write(np.zeros((3, 1, 1), "uint8"), window=((300, 301), (300, 301)))
+    with pytest.raises(LandSiftError, match=r"meadow.tif.* has changed since it was indexed"):
+        open_index(own_site / "meadow.landsift")
+
+
+def test_a_vrt_changes_with_its_members_and_not_with_its_statistics(tmp_path):
+    member, vrt = write_raster(tmp_path / "a.tif", meadow()), tmp_path / "a.vrt"
+    gdal.BuildVRT(str(vrt), [str(member)]).Close()
+    build_index([RasterInput(str(vrt))], index := tmp_path / "a.landsift", FEW_TILES)
+    with gdal.Open(str(vrt)) as dataset:
+        dataset.GetRasterBand(1).ComputeStatistics(False)
+    assert "STATISTICS" in vrt.read_text()
+    assert len(open_index(index)) == 9
+    write_raster(member, meadow()[::-1])
+    with pytest.raises(LandSiftError, match=r"a.tif.* has changed"):
+        open_index(index)
+    member.unlink()
+    with pytest.raises(LandSiftError, match=r"a.tif.* is missing"):
+        open_index(index)
+
+
+def test_an_index_of_format_1_opens_and_answers():
+    folder = Path(__file__).parent / "format_1"
+    [hit, *others] = search_similar(folder / "a.landsift", Query(image=str(folder / "a.png"))).hits
+    assert (hit.source, len(others)) == (str(folder / "a.png"), 1)
+    assert hit.score > 0.9

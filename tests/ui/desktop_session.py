@@ -1,0 +1,191 @@
+"""Runs inside the QGIS desktop: uses the plugin with the mouse, as an analyst would.
+
+Writes "ok" or a traceback to `outcome.txt` in the folder that LANDSIFT_SITE names.
+"""
+
+import os
+import sys
+import traceback
+from pathlib import Path
+
+import psutil
+import qgis.utils
+from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+from qgis.core import (
+    QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsPointXY,
+    QgsProject,
+)
+from qgis.PyQt.QtCore import QEvent, QPoint, Qt, QTimer
+from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QDockWidget
+
+from landsift.tests.helpers import COPY, TREE, UTM, outline, wait_until
+
+SITE = Path(os.environ["LANDSIFT_SITE"])
+LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+iface, project = qgis.utils.iface, QgsProject.instance()
+canvas = iface.mapCanvas()
+
+
+def on_screen(x, y):
+    to_canvas = QgsCoordinateTransform(QgsCoordinateReferenceSystem(UTM), project.crs(), project)
+    pixel = canvas.getCoordinateTransform().transform(to_canvas.transform(QgsPointXY(x, y)))
+    return QPoint(round(pixel.x()), round(pixel.y()))
+
+
+def drag_around(window):
+    left, bottom, right, top = outline(window).bounds
+    QTest.mousePress(canvas.viewport(), LEFT, NO_KEY, on_screen(left, top))
+    QTest.mouseMove(canvas.viewport(), on_screen(right, bottom))
+    QTest.mouseRelease(canvas.viewport(), LEFT, NO_KEY, on_screen(right, bottom))
+
+
+def layer(name):
+    return next(iter(project.mapLayersByName(name)), None)
+
+
+def best_corners(count):
+    features = list(layer("Similar patches").getFeatures())[:count]
+    return {feature.geometry().boundingBox().xMinimum() for feature in features}
+
+
+def build_an_index(dock):
+    panel = dock.index_panel
+    assert "Add a raster layer" in panel.status.label.text()
+    iface.addRasterLayer(str(SITE / "small.tif"), "small")
+    wait_until(panel.build_button.isVisible)
+    assert "no index yet. It would hold 59 tiles" in panel.status.label.text()
+    assert not dock.draw_button.isEnabled()
+    QTest.mouseClick(panel.build_button, LEFT)
+    wait_until(panel.build_status.cancel_button.isVisible)
+    QTest.mouseClick(panel.build_status.cancel_button, LEFT)
+    wait_until(lambda: panel.build_button.isVisible() and panel.build_button.isEnabled())
+    assert "Build again to resume" in panel.build_status.label.text()
+    QTest.mouseClick(panel.build_button, LEFT)
+    wait_until(dock.draw_button.isEnabled)
+    assert (SITE / "small.tif.landsift").exists()
+    project.clear()
+
+
+def search_in_another_crs(dock):
+    iface.addRasterLayer(str(SITE / "meadow.tif"), "meadow")
+    dock.index_panel.file.setFilePath(str(SITE / "meadow.landsift"))
+    wait_until(dock.draw_button.isEnabled)
+    project.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
+    canvas.zoomToFullExtent()
+    dock.count.setValue(8)
+    QTest.mouseClick(dock.draw_button, LEFT)
+    arrivals = []
+    project.layerWasAdded.connect(lambda added: arrivals.append((added.name(), dock.hits.count())))
+    drag_around(TREE)
+    wait_until(lambda: not dock.searches.is_busy)
+    assert arrivals == [("Similar patches", 8), ("Similarity", 8)]
+    assert best_corners(2) == {outline(TREE).bounds[0], outline(COPY).bounds[0]}
+    assert len({dock.hits.item(row).icon().cacheKey() for row in range(8)}) == 8
+    assert dock.hits.item(7).icon().pixmap(64).toImage().pixelColor(9, 9).alpha() == 255
+
+
+def search_again(dock):
+    assert canvas.mapTool() is dock.tool
+    drag_around(COPY)
+    drag_around(meadow := (0, 256, 128, 128))
+    wait_until(lambda: not dock.searches.is_busy)
+    assert best_corners(1) == {outline(meadow).bounds[0]}
+    assert len(project.mapLayers()) == 3
+    assert dock.index_panel.layers.count() == 1
+
+    item = dock.hits.visualItemRect(dock.hits.item(0))
+    QTest.mouseClick(dock.hits.viewport(), LEFT, NO_KEY, item.center())
+    off_centre = on_screen(*outline(meadow).centroid.coords[0]) - canvas.viewport().rect().center()
+    assert off_centre.manhattanLength() < 6
+
+    drag_around((-180, 256, 100, 100))
+    wait_until(lambda: not dock.searches.is_busy)
+    assert "lies outside the imagery" in dock.status.label.text()
+
+
+def reopen_the_moved_project(dock):
+    assert project.write(str(SITE / "work.qgz"))
+    project.clear()
+    moved = SITE.rename(SITE.with_name("moved"))
+    try:
+        assert project.read(str(moved / "work.qgz"))
+        wait_until(dock.draw_button.isEnabled)
+        assert dock.index_panel.index == moved / "meadow.landsift"
+        assert layer("Similar patches").featureCount() == 8
+        assert layer("Similarity").isValid()
+        project.clear()
+    finally:
+        moved.rename(SITE)
+
+
+def run_from_the_dialogs(dock):
+    iface.addRasterLayer(str(SITE / "meadow.tif"), "meadow")
+    wait_until(dock.index_panel.options_button.isVisible)
+    QTest.mouseClick(dock.index_panel.options_button, LEFT)
+    dialog = dock.index_panel.tool_dialog
+    dialog.mainWidget().setParameters({**dialog.createProcessingParameters(), "TILE_SIZE": 512})
+    QTest.mouseClick(dialog.runButton(), LEFT)
+    wait_until(dock.draw_button.isEnabled)
+    assert dock.index_panel.status.label.text().startswith("4 tiles")
+    dialog.close()
+
+    tool = QgsApplication.processingRegistry().createAlgorithmById("landsift:searchsimilar")
+    batch, outputs = BatchAlgorithmDialog(tool), [SITE / "1.gpkg", SITE / "2.gpkg"]
+    common = {"INDEX": str(SITE / "meadow.landsift"), "IMAGE": str(SITE / "small.tif")}
+    batch.execute([{**common, "OUTPUT": str(output)} for output in outputs])
+    wait_until(lambda: all(output.exists() for output in outputs) and not tasks())
+    batch.close()
+
+
+def tasks():
+    return QgsApplication.taskManager().countActiveTasks()
+
+
+def reload_during_a_build(dock):
+    project.clear()
+    iface.addRasterLayer(str(SITE / "large.tif"), "large")
+    wait_until(dock.index_panel.build_button.isVisible)
+    QTest.mouseClick(dock.index_panel.build_button, LEFT)
+    wait_until(lambda: "left" in dock.index_panel.build_status.label.text())
+    assert qgis.utils.unloadPlugin("landsift")
+    QgsApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    wait_until(lambda: not tasks())
+    assert not psutil.Process().children()
+    assert not QgsApplication.processingRegistry().providerById("landsift")
+    assert not iface.mainWindow().findChildren(QDockWidget, "LandSiftSearchDock")
+    project.clear()
+
+    assert qgis.utils.loadPlugin("landsift")
+    assert qgis.utils.startPlugin("landsift")
+    assert QgsApplication.processingRegistry().algorithmById("landsift:buildindex")
+    assert len(iface.mainWindow().findChildren(QDockWidget, "LandSiftSearchDock")) == 1
+
+
+def main():
+    slot_errors = []
+    sys.excepthook = lambda *error: slot_errors.extend(traceback.format_exception(*error))
+    try:
+        iface.mainWindow().resize(1400, 900)
+        dock = qgis.utils.plugins["landsift"].dock
+        dock.toggleViewAction().trigger()
+        for step in (
+            build_an_index,
+            search_in_another_crs,
+            search_again,
+            reopen_the_moved_project,
+            run_from_the_dialogs,
+            reload_during_a_build,
+        ):
+            step(dock)
+    except Exception:  # noqa: BLE001 - handed to the test that started QGIS
+        slot_errors.append(traceback.format_exc())
+    (SITE / "outcome.txt").write_text("".join(slot_errors) or "ok", encoding="utf-8")
+    project.clear()
+    iface.actionExit().trigger()
+
+
+QTimer.singleShot(0, main)
