@@ -2,6 +2,7 @@
 
 from .errors import Cancelled, LandSiftError
 from .models.index.build import build_index, preview_index
+from .models.index.store import close_indexes
 from .models.search.heatmap import write_heatmap
 from .models.search.similar import prepare_search, search_similar
 from .models.search.thumbnails import render_thumbnails
@@ -20,6 +21,7 @@ __all__ = [
     "RasterInput",
     "Region",
     "build_index",
+    "close_indexes",
     "prepare_search",
     "preview_index",
     "render_thumbnails",

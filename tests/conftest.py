@@ -3,9 +3,15 @@ import shutil
 import pytest
 
 import landsift
-from landsift.api import RasterInput, build_index
+from landsift.api import RasterInput, build_index, close_indexes
 from landsift.devtools.environment import enable_plugin
 from landsift.tests.helpers import TWO_LEVELS, meadow, write_raster
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _close_before_qgis_ends_gdal(qgis_app):
+    yield
+    close_indexes()
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import secrets
 from collections.abc import Iterator
@@ -86,6 +87,12 @@ def open_index(path: str | os.PathLike[str]) -> Index:
     for source in index.sources:
         source.check_unchanged()
     return index
+
+
+def close_indexes() -> None:
+    """Let go of the indexes, and of their rasters, that searches have kept open."""
+    _open.cache_clear()
+    gc.collect()
 
 
 @lru_cache(maxsize=2)
