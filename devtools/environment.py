@@ -39,6 +39,7 @@ class Environment:
         search_path = [str(plugins), *filter(None, variables["PYTHONPATH"].split(os.pathsep))]
         variables.update(
             LANDSIFT_PYTHON=str(conda.python_in(prefix)),
+            PROJ_NETWORK="OFF",  # conda turns it on; results would then depend on the network.
             PYTHONNOUSERSITE="1",
             PYTHONPATH=os.pathsep.join(search_path),
             QGIS_CUSTOM_CONFIG_PATH=str(settings),

@@ -50,7 +50,8 @@ class Engine:
             raise Cancelled
         worker = self._acquire()
         try:
-            reply = worker.run({"job": job, "arguments": arguments}, report, is_cancelled)
+            request = {"job": job, "arguments": arguments, "folder": os.getcwd()}
+            reply = worker.run(request, report, is_cancelled)
         except BaseException:
             worker.stop()  # It may be in the middle of the job.
             raise

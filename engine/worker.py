@@ -31,7 +31,7 @@ def serve() -> None:
 
     while True:
         request, cancelled = jobs.get()
-        send(_run(request["job"], request["arguments"], _reporter(send, cancelled)))
+        send(_run(request, _reporter(send, cancelled)))
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
@@ -69,10 +69,11 @@ def _reporter(send: Callable[[dict[str, Any]], None], cancelled: threading.Event
     return report
 
 
-def _run(name: str, arguments: dict[str, Any], progress: Progress) -> dict[str, Any]:
+def _run(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
     try:
-        function, parsers = _job(name)
-        parsed = {key: parsers(key)(value) for key, value in arguments.items()}
+        os.chdir(request["folder"])
+        function, parsers = _job(request["job"])
+        parsed = {key: parsers(key)(value) for key, value in request["arguments"].items()}
         return {"result": function(**parsed, progress=progress)}
     except Cancelled:
         return {"cancelled": True}

@@ -91,6 +91,7 @@ class IndexPanel(QWidget):
         # The box also signals when other layers come and go.
         if (layer_id := layer.id() if layer else None) != self._layer_id:
             self._layer_id = layer_id
+            self.build_status.setVisible(self._builds.is_busy)
             self.refresh()
 
     def refresh(self) -> None:
