@@ -19,6 +19,9 @@ dependencies:
   - numpy=2.4.6
   - pillow=12.3.0
   - psutil
+  - scikit-image
+  - scikit-learn
+  - scipy
   - rasterio=1.4.4
   - pip
   - pip:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from qgis.core import (
@@ -16,7 +17,11 @@ from qgis.core import (
 
 from ..engine.client import Engine
 from ..errors import LandSiftError
+from ..options.inputs import Region
 from ..options.ranges import Range
+from .destinations import checked_destinations
+from .host import tr
+from .inputs import extent_regions
 
 Parameters = dict[str, Any]
 
@@ -44,6 +49,7 @@ class Tool(QgsProcessingAlgorithm):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
         try:
+            self.output_files = checked_destinations(self, parameters, context)
             self.read_layers(parameters, context)
         except LandSiftError as error:
             self._refusal = error  # Raised here, its message would not reach a calling script.
@@ -66,6 +72,14 @@ class Tool(QgsProcessingAlgorithm):
                 feedback.setProgressText(note)
 
         return self._engine.run(job, report, feedback.isCanceled, **arguments)
+
+    def extent(
+        self, parameters: Parameters, name: str, context: QgsProcessingContext
+    ) -> tuple[Region, ...]:
+        text, crs = parameters.get(name), self.parameterAsExtentCrs(parameters, name, context)
+        if isinstance(text, str) and re.search(r"\[.+\]\s*$", text) and not crs.isValid():
+            raise LandSiftError(tr('The CRS of "{}" is unknown; check its code.').format(text))
+        return extent_regions(self.parameterAsExtent(parameters, name, context), crs)
 
     def add(
         self, parameter: QgsProcessingParameterDefinition, hint: str = "", advanced: bool = False

@@ -31,7 +31,7 @@ from ..options.search import INDEX_SUFFIX, IndexOptions
 from .base import Parameters, Tool, number_parameter
 from .host import icon, tr
 from .index_location import remember_index
-from .inputs import extent_regions, feature_regions, layers_or_paths, raster_input
+from .inputs import feature_regions, layers_or_paths, raster_input
 
 
 class BuildIndex(Tool):
@@ -167,10 +167,7 @@ class BuildIndex(Tool):
         return {}
 
     def _options(self, parameters: Parameters, context: QgsProcessingContext) -> IndexOptions:
-        extent = extent_regions(
-            self.parameterAsExtent(parameters, "AREA", context),
-            self.parameterAsExtentCrs(parameters, "AREA", context),
-        )
+        extent = self.extent(parameters, "AREA", context)
         polygons = feature_regions(self.parameterAsSource(parameters, "BOUNDARY", context))
         if extent and polygons:
             raise LandSiftError(tr("Both an area and polygons were given; keep one of them."))

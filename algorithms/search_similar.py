@@ -25,7 +25,7 @@ from ..options.search import COUNT, INDEX_SUFFIX, Query
 from .base import Parameters, Tool, number_parameter
 from .hit_features import hit_features, hit_fields, result_crs
 from .host import icon, tr
-from .inputs import extent_regions, feature_regions, raster_input
+from .inputs import feature_regions, raster_input
 from .styles import style_heatmap, style_hits, style_on_load
 
 
@@ -96,13 +96,10 @@ class SearchSimilar(Tool):
     ) -> Parameters:
         index = self.parameterAsFile(parameters, "INDEX", context)
         query = self._query(parameters, context)
+        self.run_job("prepare_search", feedback, index=index, outputs=self.output_files)
         result: SearchResult = self.run_job("search_similar", feedback, index=index, query=query)
         outputs = {}
         if path := self.parameterAsOutputLayer(parameters, "HEATMAP", context):
-            if result.heatmap is None:
-                raise LandSiftError(
-                    tr("The indexed images share no map; run again without a heat map.")
-                )
             heatmap: Heatmap = self.run_job(
                 "write_heatmap", feedback, index=index, request=result.heatmap, output=path
             )
@@ -118,10 +115,7 @@ class SearchSimilar(Tool):
         return outputs
 
     def _query(self, parameters: Parameters, context: QgsProcessingContext) -> Query:
-        rectangle = extent_regions(
-            self.parameterAsExtent(parameters, "EXTENT", context),
-            self.parameterAsExtentCrs(parameters, "EXTENT", context),
-        )
+        rectangle = self.extent(parameters, "EXTENT", context)
         return Query(
             rectangle + feature_regions(self.parameterAsSource(parameters, "EXAMPLES", context)),
             self._raster,

@@ -11,11 +11,11 @@ from .common import BANEPA, build_command, data, header, row, run_process
 
 
 def main() -> None:
-    header("image", "seconds", "peak memory of QGIS and worker")
+    header("image", "peak memory of QGIS and worker")
     with tempfile.TemporaryDirectory() as folder:
         for name, image in (("Banepa", data(BANEPA)), ("ten times", _repeated(Path(folder)))):
-            seconds, memory, _ = run_process(build_command(image, Path(folder, f"{name}.landsift")))
-            row(name, f"{seconds:.0f}", f"{memory:.2f} GB")
+            _, memory, _ = run_process(build_command(image, Path(folder, f"{name}.landsift")))
+            row(name, f"{memory:.2f} GB")
 
 
 def _repeated(folder: Path, across: int = 5, down: int = 2) -> Path:

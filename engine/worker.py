@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import queue
+import signal
 import threading
 import time
 import traceback
@@ -21,6 +22,8 @@ _Job = tuple[dict[str, Any], threading.Event]
 
 
 def serve() -> None:
+    # Ctrl-C in a terminal reaches the host too, which then cancels or goes.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     requests, replies = _take_pipes()
     jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()

@@ -18,9 +18,8 @@ _STACKS = {6: (3, 2, 1), 12: (4, 3, 2), 13: (4, 3, 2)}
 def choose_bands(dataset: DatasetReader, chosen: tuple[int, ...] | None) -> tuple[int, ...]:
     """Return the user's choice, else true colour as far as the file tells, else the first bands."""
     if dataset.count == 0:
-        raise LandSiftError(
-            f'"{dataset.name}" is a container of several rasters; load one of them and choose it.'
-        )
+        example = f", such as {dataset.subdatasets[0]}" if dataset.subdatasets else ""
+        raise LandSiftError(f'"{dataset.name}" holds several rasters; choose one of them{example}.')
     if chosen:
         if missing := [band for band in chosen if band not in dataset.indexes]:
             raise LandSiftError(

@@ -8,7 +8,7 @@ import numpy as np
 import rasterio.warp
 import shapely
 from affine import Affine
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from rasterio._err import CPLE_BaseError  # rasterio raises it but does not export it.
 from rasterio.crs import CRS
 from rasterio.errors import CRSError
@@ -16,6 +16,8 @@ from shapely.geometry import shape
 
 from ..errors import LandSiftError
 from ..options.inputs import Region
+
+_METRES_PER_RADIAN = 6_371_000
 
 
 @lru_cache(maxsize=256)
@@ -58,6 +60,21 @@ def project(region: Region, crs: str | None) -> shapely.Geometry:
         return shapely.Polygon()
     is_defined = np.isfinite(shapely.get_coordinates(moved)).all()
     return shapely.make_valid(moved) if is_defined else shapely.Polygon()
+
+
+def pixel_size(
+    transform: Affine, crs_text: str | None, width: int, rows: ArrayLike
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return a pixel's width and height at these rows: in metres, or map units with no CRS."""
+    a, b, _, d, e, f = transform[:6]
+    crs = parse_crs(crs_text) if crs_text else None
+    unit = crs.units_factor[1] if crs else 1.0
+    y = d * width / 2 + e * np.asarray(rows, float) + f
+    east = np.ones_like(y)
+    if crs and crs.is_geographic:  # Its unit is given in radians.
+        east = np.maximum(np.cos(y * unit), 0.01)
+        unit *= _METRES_PER_RADIAN
+    return unit * np.hypot(a * east, d), unit * np.hypot(b * east, e)
 
 
 def to_pixels(geometry: shapely.Geometry, transform: Affine) -> shapely.Geometry:

@@ -18,24 +18,41 @@ from rasterio.vrt import WarpedVRT
 from ..errors import LandSiftError
 from ..options.inputs import RasterInput
 
-IMAGE_SUFFIXES = (".tif", ".tiff", ".jpg", ".jpeg", ".jp2", ".png", ".bmp", ".webp", ".img")
+IMAGE_SUFFIXES = (
+    ".tif",
+    ".tiff",
+    ".gtif",
+    ".jpg",
+    ".jpeg",
+    ".jp2",
+    ".png",
+    ".bmp",
+    ".webp",
+    ".img",
+)
+_IN_CONTAINER = re.compile(r'(\w{3,}:"?(?!//)|/vsi(?:zip|tar)/)(.+?\.\w+)((?:"?:|/).*)')
 _REMOTE = re.compile(r"://|/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs|hdfs)")
 # GDAL's default cache is a share of the machine's memory, and fills up on a large raster.
 _CACHE_BYTES = 256 * 2**20
 
 
-def expand_folders(inputs: Iterable[RasterInput]) -> list[RasterInput]:
+def expand_folders(inputs: Iterable[RasterInput | str]) -> list[RasterInput]:
     """Replace each folder by the images in and below it, and keep each file once."""
     rasters: dict[str, RasterInput] = {}
-    for raster in inputs:
+    for given in inputs:
+        raster = given if isinstance(given, RasterInput) else RasterInput(str(given))
         for path in _images_in(raster.path) if os.path.isdir(raster.path) else [raster.path]:
             rasters.setdefault(absolute(path), replace(raster, path=absolute(path)))
     return list(rasters.values())
 
 
 def absolute(path: str) -> str:
-    """Make a file's path absolute; leave a GDAL name such as "GPKG:file:table" as it is."""
-    return os.path.abspath(path) if os.path.exists(path) else path
+    """Make a path absolute, also the one inside a GDAL name such as "GPKG:file:table"."""
+    if os.path.exists(path):
+        return os.path.abspath(path)
+    if inside := _IN_CONTAINER.fullmatch(path):
+        return f"{inside[1]}{os.path.abspath(inside[2])}{inside[3]}"
+    return path
 
 
 def open_dataset(path: str) -> DatasetReader:
@@ -43,21 +60,27 @@ def open_dataset(path: str) -> DatasetReader:
     if _REMOTE.search(path):
         raise LandSiftError("The raster is online; save it as a local GeoTIFF and use that.")
     try:
-        with _gdal(), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        with (
+            gdal_settings(),
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+        ):
             dataset = rasterio.open(path)
             if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
                 return WarpedVRT(dataset)  # QGIS shows it warped, so that is where users point.
             return dataset
     except RasterioError as error:
-        cause = "is not a raster that can be read" if os.path.exists(path) else "does not exist"
-        raise LandSiftError(f'"{path}" {cause}; choose an image such as a GeoTIFF.') from error
+        if os.path.exists(path) or path.startswith("/vsi"):
+            problem = "is not a raster that can be read; choose an image such as a GeoTIFF"
+        else:
+            problem = "does not exist; check the path"
+        raise LandSiftError(f'"{path}" {problem}.') from error
 
 
 @contextmanager
 def reading(path: str) -> Iterator[None]:
     """Turn a failure to read pixels into an error that names the raster."""
     try:
-        with _gdal():
+        with gdal_settings():
             yield
     except RasterioError as error:
         raise LandSiftError(
@@ -72,7 +95,7 @@ def open_raster(path: str) -> Iterator[DatasetReader]:
         yield dataset
 
 
-def _gdal() -> rasterio.Env:
+def gdal_settings() -> rasterio.Env:
     # GDAL's whole-image PNG reader returns a truncated file as if it were whole.
     return rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_PNG_WHOLE_IMAGE_OPTIM=False)
 

@@ -53,6 +53,30 @@ def pixel_files(path: str) -> list[str]:
     return [name for name in dict.fromkeys(files + nested) if not name.lower().endswith(_SIDECARS)]
 
 
+def pixel_digest(path: str) -> str | None:
+    """Hash the pixels of a file that can gain pyramids or layers without them changing.
+
+    Returns None for other formats, and for a raster too large to read just for this.
+    """
+    status = os.stat(path) if os.path.isfile(path) else None
+    return _pixel_digest(path, status.st_size, status.st_mtime_ns) if status else None
+
+
+@lru_cache(maxsize=2**16)
+def _pixel_digest(path: str, size: int, modified_ns: int) -> str | None:
+    with open_raster(path) as dataset:
+        samples = dataset.count * dataset.width * dataset.height
+        if dataset.driver not in ("GTiff", "GPKG") or samples > 2 * _SOURCE_BUDGET:
+            return None
+        palette = dataset.colormap(1) if dataset.colorinterp[0].name == "palette" else None
+        place = (dataset.shape, dataset.transform.to_gdal(), dataset.crs and dataset.crs.to_wkt())
+        digest = hashlib.sha256(repr((place, dataset.nodata, palette)).encode())
+        for top in range(0, dataset.height, 256):
+            rows = (top, min(top + 256, dataset.height))
+            digest.update(dataset.read(window=(rows, (0, dataset.width))))
+    return digest.hexdigest()[:32]
+
+
 def sampled_digest(path: str | os.PathLike[str], budget: int) -> str:
     """Hash a file: whole up to `budget` bytes, and in evenly spread pieces past that."""
     size = os.path.getsize(path)

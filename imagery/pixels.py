@@ -78,16 +78,23 @@ def read_values(
 ) -> Values:
     shape = (math.ceil(window.height / shrink), math.ceil(window.width / shrink))
     data = dataset.read(scene.bands, window=window, out_shape=shape, resampling=resampling)
-    valid = np.abs(data) < _ABSURD if data.itemsize >= 4 else np.ones(data.shape, bool)
-    with np.errstate(over="ignore"):  # A declared value need not fit the data type.
-        for value in scene.nodata:
-            valid &= data != value
+    valid = is_measured(data, scene.nodata)
     roles = dataset.colorinterp
     if roles[-1] == ColorInterp.alpha and dataset.count not in scene.bands:
         valid &= dataset.read(dataset.count, window=window, out_shape=shape) > 0
     elif dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
         valid &= dataset.read_masks(1, window=window, out_shape=shape) > 0
     return Values(data, valid, valid.any(axis=0) & ~_is_fill(data))
+
+
+def is_measured(data: NDArray[Any], nodata: tuple[float, ...]) -> NDArray[np.bool_]:
+    """Tell values from the declared nodata, from NaN and from absurd extremes."""
+    valid = np.abs(data) < _ABSURD if data.itemsize >= 4 else np.ones(data.shape, bool)
+    with np.errstate(over="ignore"):  # A declared value need not fit the data type.
+        for value in nodata:
+            # Comparing integers with an integer spares converting them all to floats.
+            valid &= data != (int(value) if data.dtype.kind != "f" and value % 1 == 0 else value)
+    return valid
 
 
 def _is_fill(data: NDArray[Any]) -> NDArray[np.bool_]:

@@ -15,9 +15,8 @@ from rasterio.io import DatasetReader
 from ..errors import LandSiftError
 from ..options.inputs import RasterInput
 from .bands import choose_bands, is_ready_to_show
-from .coordinates import parse_crs
+from .coordinates import parse_crs, pixel_size
 
-_METRES_PER_RADIAN = 6_371_000
 _CHIP_PIXELS = 640
 
 
@@ -60,16 +59,7 @@ class Scene:
         return max(self.width, self.height) <= _CHIP_PIXELS
 
     def pixel_size(self, rows: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Return a pixel's width and height at these rows: in metres, or map units with no CRS."""
-        a, b, _, d, e, f = self.transform[:6]
-        crs = parse_crs(self.crs) if self.crs else None
-        unit = crs.units_factor[1] if crs else 1.0
-        y = d * self.width / 2 + e * np.asarray(rows, float) + f
-        east = np.ones_like(y)
-        if crs and crs.is_geographic:  # Its unit is given in radians.
-            east = np.maximum(np.cos(y * unit), 0.01)
-            unit *= _METRES_PER_RADIAN
-        return unit * np.hypot(a * east, d), unit * np.hypot(b * east, e)
+        return pixel_size(self.transform, self.crs, self.width, rows)
 
     def aspect(self, rows: ArrayLike) -> NDArray[np.float64]:
         """Return how many columns span the same ground as one row, at these rows."""

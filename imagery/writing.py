@@ -8,11 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
-from affine import Affine
-from numpy.typing import NDArray
-from rasterio.io import MemoryFile
-
 from ..errors import LandSiftError
 
 
@@ -42,22 +37,3 @@ def write_whole(path: Path, content: bytes | memoryview) -> None:
     finally:
         with suppress(OSError):
             temporary.unlink()
-
-
-def write_float_raster(
-    path: Path, values: NDArray[np.float32], transform: Affine, crs: str | None, name: str
-) -> None:
-    """Write one band, with NaN for no data, as a tiled and compressed GeoTIFF."""
-    height, width = values.shape
-    layout = {"driver": "GTiff", "tiled": True, "compress": "deflate", "predictor": 3}
-    band = {"count": 1, "dtype": "float32", "nodata": np.nan}
-    with MemoryFile() as memory:
-        with memory.open(
-            width=width, height=height, transform=transform, crs=crs, **layout, **band
-        ) as dataset:
-            dataset.write(values, 1)
-            dataset.set_band_description(1, name)
-        write_whole(path, memory.read())
-    # Statistics and pyramids of a replaced file would be shown as this one's.
-    for suffix in (".aux.xml", ".ovr"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)

@@ -45,3 +45,22 @@ class Region:
     ) -> Region:
         ring = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]
         return cls({"type": "Polygon", "coordinates": [ring]}, crs)
+
+
+@dataclass(frozen=True)
+class ImageInput:
+    """A multispectral image: one stack, a file per band, or a product's metadata file or folder.
+
+    Attributes:
+        roles: What each band is, where the files do not say: blue, green, red, nir, swir1, swir2;
+            qa_pixel, scl, fmask or mask for a cloud band; "-" for a band to leave out.
+        mask: A raster of clouds: QA_PIXEL, SCL or Fmask by its name, else non-zero is masked.
+    """
+
+    files: tuple[RasterInput, ...]
+    roles: tuple[str, ...] = ()
+    mask: RasterInput | None = None
+
+    @classmethod
+    def of(cls, *paths: object, roles: tuple[str, ...] = ()) -> ImageInput:
+        return cls(tuple(RasterInput(str(path)) for path in paths), roles)

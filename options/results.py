@@ -58,3 +58,56 @@ class Heatmap:
     path: str
     low: float
     high: float
+
+
+@dataclass(frozen=True)
+class MapClass:
+    """`colour` is "#rrggbb"."""
+
+    code: int
+    name: str
+    colour: str
+
+
+@dataclass(frozen=True)
+class Written:
+    """What a job wrote: its files by the name of their argument, and the classes of its maps."""
+
+    paths: dict[str, str]
+    classes: dict[str, list[MapClass]]
+
+
+@dataclass(frozen=True)
+class Points:
+    """Pixel centres as [x, y] in `crs`, each with its class."""
+
+    places: list[list[float]]
+    codes: list[int]
+    names: list[str]
+    crs: str | None
+
+
+@dataclass(frozen=True)
+class ClassAccuracy:
+    """Shares from 0 to 1, or None where no sample tells. A margin is half a 95 % interval."""
+
+    code: int
+    name: str
+    users: float | None
+    users_margin: float | None
+    producers: float | None
+    producers_margin: float | None
+    mapped_km2: float
+    estimated_km2: float
+    estimated_margin_km2: float
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """`counts` has a row per mapped class and a column per reference class."""
+
+    overall: float
+    overall_margin: float
+    kappa: float
+    counts: list[list[int]]
+    classes: list[ClassAccuracy]

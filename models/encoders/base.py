@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Protocol
 
 import numpy as np
@@ -24,12 +23,6 @@ class Encoder(Protocol):
 
     def embed(self, patches: NDArray[np.uint8]) -> Vectors:
         """Turn (n, size, size, 3) RGB patches into (n, d) unit vectors."""
-
-
-def core_count() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def texture_blocks(depth: int) -> tuple[int, int]:

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...imagery.writing import write_whole
+from ..cores import core_count
 from ..vectors import Vectors
-from .base import combine, core_count
+from .base import combine
 from .identity import EncoderIdentity
 
 _MAX_THREADS_PER_PATCH = 4

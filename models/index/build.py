@@ -27,14 +27,16 @@ _DEFAULTS = IndexOptions()
 
 
 def preview_index(
-    rasters: Sequence[RasterInput], options: IndexOptions = _DEFAULTS, progress: Progress = silent
+    rasters: Sequence[RasterInput | str],
+    options: IndexOptions = _DEFAULTS,
+    progress: Progress = silent,
 ) -> str:
     """Say in words which tiles `build_index` would plan, reading no pixels."""
     return make_plan(rasters, options, progress).description
 
 
 def build_index(
-    rasters: Sequence[RasterInput],
+    rasters: Sequence[RasterInput | str],
     output: Path,
     options: IndexOptions = _DEFAULTS,
     progress: Progress = silent,
@@ -67,7 +69,7 @@ def build_index(
         if not len(journal):
             raise LandSiftError("Every tile is empty; check the nodata value, bands and area.")
         empty = sum(plan.counts) - len(journal)
-        progress(0, f"Hashing {len(journal):,} tiles ({empty:,} empty ones were skipped)")
+        progress(0, f"Hashing the tiles: {len(journal):,} with data, {empty:,} empty")
         write_index(path, contents, journal, progress)
     return open_index(path).summary()
 
@@ -86,7 +88,7 @@ def _contents(plan: Plan, options: IndexOptions, index: Path, progress: Progress
     for done, grid in enumerate(plan.grids):
         progress(done / len(plan.grids))
         sources.append(source := Source.of(grid.scene, grid.tile_size, index))
-        digests = [file.digest for file in source.files] or grid.scene.path
+        digests = source.pixel_digest or [file.digest for file in source.files] or grid.scene.path
         recipe.update(repr((replace(grid.scene, path=""), grid.tile_size, digests)).encode())
     return Contents(recipe.hexdigest(), encoder, full_precision, options.grid, tuple(sources))
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.io import DatasetReader
 
+from ...errors import LandSiftError
 from ...imagery.files import open_dataset, open_raster, reading
 from ...options.results import IndexSummary
 from ..vectors import Vectors, unit
@@ -52,6 +53,11 @@ class Index:
         return IndexSummary(
             str(self.path), len(self), len(self.sources), self.contents.encoder.name
         )
+
+    def protect(self, output: Path) -> None:
+        """Refuse an output that would overwrite the imagery."""
+        if any(source.includes(output) for source in self.sources):
+            raise LandSiftError(f'"{output}" is indexed imagery; give the output another name.')
 
     @contextmanager
     def open(self, source: Source) -> Iterator[DatasetReader]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ...errors import LandSiftError
 from ...imagery.writing import writing_to
 from ..vectors import Vectors
-from .manifest import data_folder
+from .manifest import JOURNAL_NAME, data_folder
 from .shard import TILE, Tiles
 
 _SCHEMA = """
@@ -56,7 +56,7 @@ class Journal:
 @contextmanager
 def open_journal(index: Path, recipe: str) -> Iterator[Journal]:
     """Continue the journal of this recipe, or start one. It stays only with work to resume."""
-    path = data_folder(index) / "unfinished.sqlite"
+    path = data_folder(index) / JOURNAL_NAME
     with writing_to(index):
         path.parent.mkdir(parents=True, exist_ok=True)
     keep = True

@@ -16,6 +16,7 @@ from ..encoders.identity import EncoderIdentity
 from .sources import Source
 
 FORMAT_VERSION = 1
+JOURNAL_NAME = "unfinished.sqlite"
 _MAX_BYTES = 512 * 2**20
 
 
@@ -67,6 +68,8 @@ def read_manifest(index: Path) -> Manifest:
         raise LandSiftError(
             f'"{index}" is not an index; choose the {INDEX_SUFFIX} file that Build index writes.'
         )
+    if not index.exists() and (data_folder(index) / JOURNAL_NAME).exists():
+        raise LandSiftError(f'The index "{index}" is unfinished; build it again to resume.')
     try:
         with index.open("rb") as file:
             text = file.read(min(index.stat().st_size, _MAX_BYTES))

@@ -15,6 +15,9 @@ from ...options.inputs import RasterInput
 from ...options.search import IndexOptions
 from ...progress import Progress
 
+# Heat maps get saved beside the imagery, and must not be taken for it.
+HEATMAP_TAG = "LANDSIFT_HEATMAP"
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -25,7 +28,9 @@ class Plan:
     description: str
 
 
-def make_plan(inputs: Sequence[RasterInput], options: IndexOptions, progress: Progress) -> Plan:
+def make_plan(
+    inputs: Sequence[RasterInput | str], options: IndexOptions, progress: Progress
+) -> Plan:
     rasters = expand_folders(inputs)
     if not rasters:
         raise LandSiftError("There is nothing to index; choose rasters or a folder of images.")
@@ -33,6 +38,8 @@ def make_plan(inputs: Sequence[RasterInput], options: IndexOptions, progress: Pr
     for done, raster in enumerate(rasters):
         progress(done / len(rasters))
         with open_raster(raster.path) as dataset:
+            if len(rasters) > 1 and HEATMAP_TAG in dataset.tags():
+                continue
             scene = describe(dataset, raster)
         grids.append(Grid.over(scene, options.grid, options.area, alone=len(rasters) == 1))
     if (estimate := sum(grid.estimate() for grid in grids)) > MAX_TILES:
@@ -42,7 +49,7 @@ def make_plan(inputs: Sequence[RasterInput], options: IndexOptions, progress: Pr
         )
     grids = [grid for grid in grids if any(grid.rows())]
     if not grids:
-        raise LandSiftError("The area lies outside the imagery; check its position and its CRS.")
+        raise LandSiftError("The area lies outside the imagery or is empty; check it and its CRS.")
     counts = [sum(len(row.lefts) for row in grid.rows()) for grid in grids]
     return Plan(grids, counts, _describe(grids, sum(counts)))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...errors import LandSiftError
-from ...imagery.fingerprint import Fingerprint, pixel_files, relative
+from ...imagery.fingerprint import Fingerprint, pixel_digest, pixel_files, relative
 from ...imagery.scene import Scene
 
 
@@ -19,13 +19,14 @@ class Source:
     tile_size: int
     relative_path: str
     files: tuple[Fingerprint, ...]
+    pixel_digest: str | None = None
 
     @classmethod
     def of(cls, scene: Scene, tile_size: int, index: Path) -> Source:
         folder, is_file = os.path.dirname(scene.path), os.path.isfile(scene.path)
         files = tuple(Fingerprint.of(path, folder) for path in pixel_files(scene.path))
         from_index = relative(scene.path, str(index.parent)) if is_file else scene.path
-        return cls(scene, tile_size, from_index, files)
+        return cls(scene, tile_size, from_index, files, pixel_digest(scene.path))
 
     def relocated(self, index: Path) -> Source:
         path = os.path.normpath(index.parent / self.relative_path)
@@ -42,11 +43,17 @@ class Source:
         folder = Path(self.scene.path).parent
         return path.exists() and any(path.samefile(folder / file.name) for file in self.files)
 
+    def _has_same_pixels(self) -> bool:
+        try:
+            return bool(self.pixel_digest) and pixel_digest(self.scene.path) == self.pixel_digest
+        except LandSiftError:
+            return False
+
     def check_unchanged(self) -> None:
         folder = os.path.dirname(self.scene.path)
         for file in self.files:
             try:
-                if not file.matches(folder):
+                if not file.matches(folder) and not self._has_same_pixels():
                     raise LandSiftError(
                         f'"{os.path.join(folder, file.name)}" has changed since it was indexed; '
                         "build the index again."

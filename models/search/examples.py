@@ -46,7 +46,10 @@ def _cut_region(index: Index, region: Region, sources: list[Source], size: int) 
         if shapely.get_dimensions(shape) == 0 and shape.intersects(scene.outline):
             shape = _tile_around(shape.centroid, scene, source.tile_size)
         inside = shape & scene.outline
-        if inside.is_empty or (shape.area and not inside.area):
+        if shapely.get_dimensions(shape) == 1:
+            problem = "has no area"
+        # Nearly all of it is off the image where an extent's numbers are in another order.
+        if inside.area <= shape.area / 1000:
             continue
         with index.open(source) as dataset:
             patch = cut_shape(dataset, scene, inside, size)

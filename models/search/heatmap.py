@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
+from rasterio.windows import Window
 
 from ...errors import LandSiftError
-from ...imagery.writing import write_float_raster
+from ...imagery.frame import Frame
+from ...imagery.outputs import Layout, check_geotiff, create_rasters
 from ...options.results import Heatmap, HeatmapRequest
 from ...progress import Progress, silent
 from ..index.index import Index, Numbers
+from ..index.plan import HEATMAP_TAG
 from ..index.shard import Shard
 from ..index.store import open_index
 
@@ -22,17 +25,17 @@ _CHUNK_ROWS = 8192
 
 
 def write_heatmap(
-    index: Path, request: HeatmapRequest, output: Path, progress: Progress = silent
+    index: Path, request: HeatmapRequest | None, output: Path, progress: Progress = silent
 ) -> Heatmap:
     """Write a GeoTIFF whose cells hold the mean cosine of the tiles that cover them.
 
     It shows one level of the grid. With several queries, a tile counts with its best.
     """
     opened = open_index(index)
-    if output.suffix.lower() not in (".tif", ".tiff"):
-        raise LandSiftError(f'The heat map is a GeoTIFF; end "{output.name}" in .tif.')
-    if any(source.includes(output) for source in opened.sources):
-        raise LandSiftError(f'"{output}" is indexed imagery; give the heat map another name.')
+    if request is None:
+        raise LandSiftError("The indexed images share no map; search without a heat map.")
+    check_geotiff(output)
+    opened.protect(output)
     queries = np.array(request.vectors, np.float32)
     transform, (height, width) = _frame(opened, request.level)
     # Each tile adds to the corners of its box; two running sums then fill all boxes at once.
@@ -48,7 +51,10 @@ def write_heatmap(
     total, cover = sums.cumsum(axis=1, out=sums).cumsum(axis=2, out=sums)[:, :-1, :-1]
     scores = np.full((height, width), np.nan, np.float32)
     np.divide(total, cover, out=scores, where=cover > 0.5)
-    write_float_raster(output, scores, transform, opened.placement.crs, "similarity")
+    frame = Frame(output.name, transform, opened.placement.crs, width, height)
+    layout = Layout(("similarity",), tags={HEATMAP_TAG: "yes"})
+    with create_rasters(frame, {"heatmap": (output, layout)}) as writers:
+        writers["heatmap"].write(scores, Window(0, 0, width, height))
     low, high = np.nanpercentile(scores, (80, 99.5))
     return Heatmap(str(output), float(low), float(high))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +19,13 @@ from .examples import cut_examples
 from .ranking import rank_places
 
 
-def prepare_search(index: Path, progress: Progress = silent) -> IndexSummary:
-    """Check an index and load its encoder, so that the first search is as quick as later ones."""
+def prepare_search(
+    index: Path, outputs: Sequence[Path] = (), progress: Progress = silent
+) -> IndexSummary:
+    """Check an index, and that `outputs` would not overwrite its imagery; then load its encoder."""
     opened = open_index(index)
+    for output in outputs:
+        opened.protect(output)
     _encoder(opened, progress)
     return opened.summary()
 

@@ -108,6 +108,27 @@ def test_bad_parameters_are_named(site):
             build(**parameters)
 
 
+def test_no_output_overwrites_an_input(own_site):
+    index, image, examples = (own_site / n for n in ("meadow.landsift", "meadow.tif", "a.gpkg"))
+    processing.run(
+        "native:savefeatures", {"INPUT": layer_of(outline(TREE)), "OUTPUT": str(examples)}
+    )
+    common = {"INDEX": str(index), "EXAMPLES": f"{examples}|layername=a", "OUTPUT": "memory:"}
+    before = image.read_bytes()
+    for parameters, message in (
+        ({"OUTPUT": str(examples)}, "is an input"),
+        ({"OUTPUT": str(image)}, "is indexed imagery"),
+        ({"INPUT": str(image), "HEATMAP": str(image)}, "is an input"),
+        ({"HEATMAP": str(own_site / "h.tif"), "OUTPUT": "/no/such/a.gpkg"}, "does not exist"),
+        ({"EXTENT": "0,1,0,1 [EPSG:99999]"}, "CRS of .* is unknown"),
+    ):
+        with pytest.raises(QgsProcessingException, match=message):
+            processing.run("landsift:searchsimilar", common | parameters)
+    assert QgsVectorLayer(str(examples)).featureCount() == 1
+    assert image.read_bytes() == before
+    assert not (own_site / "h.tif").exists()
+
+
 def test_a_cancel_in_processing_stops_the_build(site, tmp_path):
     feedback, output = QgsProcessingFeedback(), tmp_path / "a.landsift"
     feedback.progressChanged.connect(feedback.cancel)

@@ -54,7 +54,8 @@ def test_a_cancelled_build_resumes_to_the_same_index(site, index, tmp_path):
     output = tmp_path / "new.landsift"
     with pytest.raises(Cancelled):
         build(site / "meadow.tif", output, TWO_LEVELS, cancel_at=0.4)
-    assert not output.exists()
+    with pytest.raises(LandSiftError, match="is unfinished; build it again to resume"):
+        open_index(output)
     assert "Resuming after 48 tiles" in build(site / "meadow.tif", output, TWO_LEVELS)
     assert (embeddings(output) == embeddings(index)).all()
     assert {file.suffix for file in (tmp_path / "new.landsift.data").iterdir()} == {
@@ -85,7 +86,7 @@ def test_empty_tiles_are_skipped(tmp_path):
     pixels = meadow()
     pixels[:, :, :512] = 0
     notes = build(write_raster(tmp_path / "a.tif", pixels), tmp_path / "a.landsift")
-    assert "Hashing 3 tiles (6 empty ones were skipped)" in notes
+    assert "Hashing the tiles: 3 with data, 6 empty" in notes
 
 
 def test_a_folder_gives_its_images_and_not_its_stray_files(tmp_path):

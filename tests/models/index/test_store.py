@@ -13,7 +13,7 @@ from landsift.models.index import store
 from landsift.models.index.shard import TILE
 from landsift.models.index.store import open_index, write_index
 from landsift.models.vectors import unit
-from landsift.tests.helpers import FEW_TILES, meadow, write_raster
+from landsift.tests.helpers import FEW_TILES, TREE, meadow, region_of, write_raster
 
 
 class Batches:
@@ -109,6 +109,20 @@ def test_one_changed_pixel_is_noticed(own_site):
         dataset.write(np.zeros((3, 1, 1), "uint8"), window=((300, 301), (300, 301)))
     with pytest.raises(LandSiftError, match=r"meadow.tif.* has changed since it was indexed"):
         open_index(own_site / "meadow.landsift")
+
+
+def test_pyramids_change_no_pixel(own_site):
+    with rasterio.open(own_site / "meadow.tif", "r+") as dataset:
+        dataset.build_overviews([2, 4])
+    assert len(open_index(own_site / "meadow.landsift")) == 119
+
+
+def test_a_relative_name_in_a_container_works_from_any_folder(tmp_path, monkeypatch):
+    write_raster(tmp_path / "a.gpkg", meadow(), raster_table="t")
+    monkeypatch.chdir(tmp_path)
+    build_index(["GPKG:a.gpkg:t"], index := tmp_path / "a.landsift", FEW_TILES)
+    monkeypatch.chdir("/")
+    assert search_similar(index, Query((region_of(TREE),))).hits
 
 
 def test_a_vrt_changes_with_its_members_and_not_with_its_statistics(tmp_path):

@@ -138,6 +138,7 @@ def test_rasters_in_different_crs_meet_in_wgs84(site, tmp_path):
     [
         region_of((768, 0, 50, 50)),
         Region.box(0, 0, 1, 1, "EPSG:4326"),
+        Region.box(528_100, 528_200, 4_978_800, 4_978_900, UTM),
         region_of(TREE, crs="EPSG:4326"),
     ],
 )
@@ -169,6 +170,13 @@ def test_the_heat_map_covers_the_image_and_peaks_on_the_trees(site, index, tmp_p
     assert (outline(TREE) | outline(COPY)).contains(peak)
     with pytest.raises(LandSiftError, match="is indexed imagery"):
         write_heatmap(index, request, site / "meadow.tif")
+
+
+def test_a_heat_map_in_the_folder_is_not_taken_for_imagery(own_site):
+    index = own_site / "meadow.landsift"
+    request = search_similar(index, Query((region_of(TREE),))).heatmap
+    write_heatmap(index, request, own_site / "heat.tif")
+    assert build_index([str(own_site)], own_site / "b.landsift", FEW_TILES).rasters == 1
 
 
 def test_thumbnails_show_their_tiles(index):

@@ -1,0 +1,158 @@
+"""Stream blocks into GeoTIFFs that appear together, whole, or not at all."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.errors import RasterioError
+from rasterio.io import DatasetWriter
+from rasterio.windows import Window
+
+from ..errors import LandSiftError
+from ..options.results import MapClass
+from .classes import NO_CLASS
+from .files import gdal_settings
+from .frame import Frame
+from .writing import writing_to
+
+_CLASS_TAG = "CLASS_"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Float bands with these `names` and NaN for no data, or one band of `classes`."""
+
+    names: tuple[str, ...]
+    classes: tuple[MapClass, ...] = ()
+    tags: dict[str, str] = field(default_factory=dict)
+
+    def storage(self) -> tuple[str, float]:
+        """Return the data type and the nodata value."""
+        if not self.classes:
+            return "float32", np.nan
+        codes = [entry.code for entry in self.classes]
+        if max(codes) < 255 or (max(codes) == 255 and 0 not in codes):
+            return "uint8", 255 if 0 in codes else 0
+        return "uint16", 65535 if 0 in codes else 0
+
+
+class RasterWriter:
+    def __init__(self, path: Path, dataset: DatasetWriter) -> None:
+        self._path, self._dataset = path, dataset
+
+    def write(self, values: NDArray[Any], window: Window) -> None:
+        dataset = self._dataset
+        if values.dtype.kind == "i":
+            values = np.where(values == NO_CLASS, int(dataset.nodata), values)
+        with _failing_as(self._path):
+            planes = values.reshape(dataset.count, window.height, window.width)
+            dataset.write(planes.astype(dataset.dtypes[0], copy=False), window=window)
+
+
+@contextmanager
+def create_rasters(
+    frame: Frame, outputs: Mapping[str, tuple[Path, Layout]]
+) -> Iterator[dict[str, RasterWriter]]:
+    paths = {key: path for key, (path, _) in outputs.items()}
+    temporaries = {key: path.with_name(f".{uuid.uuid4().hex}.part") for key, path in paths.items()}
+    try:
+        with gdal_settings(), ExitStack() as closer:
+            writers = {}
+            for key, (path, layout) in outputs.items():
+                with _failing_as(path):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    dataset = closer.enter_context(_create(temporaries[key], frame, layout))
+                writers[key] = RasterWriter(path, dataset)
+            yield writers
+        for key, temporary in temporaries.items():
+            with _failing_as(paths[key]):
+                _check_whole(temporary)
+        for key, temporary in temporaries.items():
+            with writing_to(paths[key]):
+                temporary.replace(paths[key])
+            # Statistics and pyramids of a replaced file would be shown as this one's.
+            for suffix in (".aux.xml", ".ovr"):
+                Path(f"{paths[key]}{suffix}").unlink(missing_ok=True)
+    finally:
+        for temporary in temporaries.values():
+            with suppress(OSError):
+                temporary.unlink()
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str]) -> None:
+    """Refuse outputs that would overwrite an input or each other."""
+    taken = {Path(path).resolve() for path in inputs}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise LandSiftError(f'"{path}" is an input or another output; choose another name.')
+        taken.add(path.resolve())
+
+
+def check_geotiff(*paths: Path | None) -> None:
+    for path in filter(None, paths):
+        if path.suffix.lower() not in (".tif", ".tiff"):
+            raise LandSiftError(f'The output is a GeoTIFF; end "{path.name}" in .tif.')
+
+
+def stored_classes(dataset: Any) -> dict[int, tuple[str, str]]:
+    """Return the name and colour, either possibly empty, that a file gives its class codes."""
+    colours = {}
+    with suppress(ValueError):  # It has no palette.
+        colours = {
+            code: "#{:02x}{:02x}{:02x}".format(*c) for code, c in dataset.colormap(1).items()
+        }
+    tags = dataset.tags(1)
+    return {code: (tags.get(f"{_CLASS_TAG}{code}", ""), colour) for code, colour in colours.items()}
+
+
+def _create(path: Path, frame: Frame, layout: Layout) -> DatasetWriter:
+    dtype, nodata = layout.storage()
+    dataset = rasterio.open(
+        path,
+        "w",
+        "GTiff",
+        frame.width,
+        frame.height,
+        len(layout.names),
+        frame.crs,
+        frame.transform,
+        dtype,
+        nodata,
+        tiled=True,
+        compress="deflate",
+        zlevel=1,
+        bigtiff="if_safer",
+    )
+    dataset.descriptions = layout.names
+    dataset.update_tags(**layout.tags)
+    if layout.classes:
+        dataset.write_colormap(1, {c.code: (*bytes.fromhex(c.colour[1:]),) for c in layout.classes})
+        dataset.update_tags(1, **{f"{_CLASS_TAG}{c.code}": c.name for c in layout.classes})
+    return dataset
+
+
+def _check_whole(path: Path) -> None:
+    """GDAL writes its cache as it closes a file, and a full disk then raises nothing."""
+    with rasterio.open(path) as dataset:
+        for (row, column), _ in dataset.block_windows(1):
+            place = [f"BLOCK_{key}_{column}_{row}" for key in ("OFFSET", "SIZE")]
+            offset, size = (int(dataset.get_tag_item(name, "TIFF", 1) or 0) for name in place)
+            if not size or offset + size > path.stat().st_size:
+                raise OSError(None, "the file was cut short")
+
+
+@contextmanager
+def _failing_as(path: Path) -> Iterator[None]:
+    with writing_to(path):
+        try:
+            yield
+        except RasterioError as error:
+            raise OSError(None, str(error.__cause__ or error).rpartition(": ")[2]) from error
