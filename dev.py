@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Develop, try and test LandSift. Needs Python 3 alone: the first command installs the rest.
 
-demo [IMAGE]   search real imagery, write demo/, and open QGIS if there is a screen
+demo [IMAGE]   run the jobs on real imagery, write demo/, and open QGIS if there is a screen
 test [ARGS]    lint, types, import rules and tests; with ARGS, just pytest ARGS
 qgis [ARGS]    the QGIS desktop, with the plugin enabled in a private profile
 process ARGS   qgis_process in that profile

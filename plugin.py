@@ -1,4 +1,4 @@
-"""What QGIS loads: the Processing provider, and in the desktop the search dock."""
+"""What QGIS loads: the Processing provider, and in the desktop the docks."""
 
 from __future__ import annotations
 
@@ -7,20 +7,18 @@ from typing import TYPE_CHECKING
 from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import Qt
 
-from .algorithms.host import create_engine, icon, tr
+from .algorithms.host import create_engine, icon
 from .algorithms.provider import LandSiftProvider
 
 if TYPE_CHECKING:
-    from qgis.gui import QgisInterface
-
-    from .ui.search_dock import SearchDock
+    from qgis.gui import QgisInterface, QgsDockWidget
 
 
 class LandSiftPlugin:
     def __init__(self, iface: QgisInterface | None) -> None:
         self._iface: QgisInterface = iface
         self.engine = create_engine()
-        self.dock: SearchDock | None = None
+        self.docks: dict[str, QgsDockWidget] = {}
         self._provider: LandSiftProvider | None = None
 
     def initProcessing(self) -> None:
@@ -29,27 +27,33 @@ class LandSiftPlugin:
             QgsApplication.processingRegistry().addProvider(self._provider)
 
     def initGui(self) -> None:
-        from .ui.search_dock import SearchDock  # qgis_process needs no widgets.
+        # qgis_process needs no widgets.
+        from .ui.landcover_dock import LandCoverDock
+        from .ui.search_dock import SearchDock
 
         self.initProcessing()
-        self.dock = SearchDock(self._iface.mapCanvas(), self.engine, self._iface.mainWindow())
-        self._iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
-        self.dock.hide()
-        action = self.dock.toggleViewAction()
-        action.setIcon(icon("landsift"))
-        action.setToolTip(tr("LandSift: find similar patches"))
-        self._iface.addToolBarIcon(action)
-        self._iface.addPluginToRasterMenu("LandSift", action)
+        iface, window = self._iface, self._iface.mainWindow()
+        self.docks = {
+            "search": SearchDock(iface.mapCanvas(), self.engine, window),
+            "landcover": LandCoverDock(self.engine, window),
+        }
+        for name, dock in self.docks.items():
+            iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, dock)
+            dock.hide()
+            action = dock.toggleViewAction()
+            action.setIcon(icon(name))
+            iface.addToolBarIcon(action)
+            iface.addPluginToRasterMenu("LandSift", action)
 
     def unload(self) -> None:
         self.engine.close()
-        if self.dock is not None:
-            self._iface.removePluginRasterMenu("LandSift", self.dock.toggleViewAction())
-            self._iface.removeToolBarIcon(self.dock.toggleViewAction())
-            self.dock.shut_down()
-            self._iface.removeDockWidget(self.dock)
-            self.dock.deleteLater()
-            self.dock = None
+        while self.docks:
+            _, dock = self.docks.popitem()
+            self._iface.removePluginRasterMenu("LandSift", dock.toggleViewAction())
+            self._iface.removeToolBarIcon(dock.toggleViewAction())
+            dock.shut_down()
+            self._iface.removeDockWidget(dock)
+            dock.deleteLater()
         if self._provider is not None:
             QgsApplication.processingRegistry().removeProvider(self._provider)
             self._provider = None

@@ -7,6 +7,10 @@ from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsFeatureSink,
+    QgsFields,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
@@ -72,6 +76,22 @@ class Tool(QgsProcessingAlgorithm):
                 feedback.setProgressText(note)
 
         return self._engine.run(job, report, feedback.isCanceled, **arguments)
+
+    def fill_sink(
+        self,
+        parameters: Parameters,
+        name: str,
+        context: QgsProcessingContext,
+        fields: QgsFields,
+        kind: Qgis.WkbType,
+        crs: QgsCoordinateReferenceSystem,
+        features: list[QgsFeature],
+    ) -> str:
+        """Write a vector output. Call this last: opening a sink empties the file that is there."""
+        sink, destination = self.parameterAsSink(parameters, name, context, fields, kind, crs)
+        if not sink.addFeatures(features, QgsFeatureSink.Flag.FastInsert):
+            raise LandSiftError(self.writeFeatureError(sink, parameters, name))
+        return str(destination)
 
     def extent(
         self, parameters: Parameters, name: str, context: QgsProcessingContext

@@ -41,6 +41,12 @@ class BuildIndex(Tool):
     def displayName(self) -> str:
         return tr("Build index")
 
+    def group(self) -> str:
+        return tr("Search")
+
+    def groupId(self) -> str:
+        return "search"
+
     def icon(self) -> QIcon:
         return icon("index")
 

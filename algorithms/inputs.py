@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -57,6 +58,10 @@ def layers_or_paths(value: Any, context: QgsProcessingContext) -> Iterator[QgsRa
     elif value:
         kind = QgsProcessingUtils.LayerHint.Raster
         yield QgsProcessingUtils.mapLayerFromString(str(value), context, False, kind) or str(value)
+
+
+def split_roles(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[\w-]+", text))
 
 
 def region(

@@ -9,7 +9,30 @@ from qgis.PyQt.QtGui import QIcon
 from ..engine.client import Engine
 from .build_index import BuildIndex
 from .host import PYTHON_SETTING, icon, tr
+from .landcover.assess_accuracy import AssessAccuracy
+from .landcover.classify_pixels import ClassifyPixels
+from .landcover.detect_change import DetectChange
+from .landcover.filter_samples import FilterSamples
+from .landcover.prepare_image import PrepareImage
+from .landcover.refine_land_cover import RefineLandCover
+from .landcover.sample_reference import SampleReference
+from .landcover.transfer_samples import TransferSamples
+from .landcover.update_land_cover import UpdateLandCover
 from .search_similar import SearchSimilar
+
+_TOOLS = (
+    BuildIndex,
+    SearchSimilar,
+    AssessAccuracy,
+    ClassifyPixels,
+    DetectChange,
+    FilterSamples,
+    PrepareImage,
+    RefineLandCover,
+    SampleReference,
+    TransferSamples,
+    UpdateLandCover,
+)
 
 
 class LandSiftProvider(QgsProcessingProvider):
@@ -24,7 +47,7 @@ class LandSiftProvider(QgsProcessingProvider):
         return "LandSift"
 
     def icon(self) -> QIcon:
-        return icon("landsift")
+        return icon("search")
 
     def load(self) -> bool:
         label = tr("Python to compute with")
@@ -39,7 +62,7 @@ class LandSiftProvider(QgsProcessingProvider):
         ProcessingConfig.settings.pop(PYTHON_SETTING, None)
 
     def loadAlgorithms(self) -> None:
-        for tool in (BuildIndex, SearchSimilar):
+        for tool in _TOOLS:
             self.addAlgorithm(tool(self._engine))
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:

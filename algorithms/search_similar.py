@@ -6,7 +6,6 @@ from functools import partial
 
 from qgis.core import (
     Qgis,
-    QgsFeatureSink,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingParameterBoolean,
@@ -19,7 +18,6 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QIcon
 
-from ..errors import LandSiftError
 from ..options.results import Heatmap, SearchResult
 from ..options.search import COUNT, INDEX_SUFFIX, Query
 from .base import Parameters, Tool, number_parameter
@@ -36,8 +34,14 @@ class SearchSimilar(Tool):
     def displayName(self) -> str:
         return tr("Find similar patches")
 
+    def group(self) -> str:
+        return tr("Search")
+
+    def groupId(self) -> str:
+        return "search"
+
     def icon(self) -> QIcon:
-        return icon("landsift")
+        return icon("search")
 
     def tags(self) -> list[str]:
         return tr("search,retrieval,similarity,example,heat map").split(",")
@@ -105,12 +109,9 @@ class SearchSimilar(Tool):
             )
             style_on_load(context, path, partial(style_heatmap, heatmap=heatmap))
             outputs["HEATMAP"] = path
-        # Last, because opening a sink empties the file that is there.
-        sink, outputs["OUTPUT"] = self.parameterAsSink(
-            parameters, "OUTPUT", context, hit_fields(), Qgis.WkbType.Polygon, result_crs(result)
-        )
-        if not sink.addFeatures(list(hit_features(result)), QgsFeatureSink.Flag.FastInsert):
-            raise LandSiftError(self.writeFeatureError(sink, parameters, "OUTPUT"))
+        shape = (hit_fields(), Qgis.WkbType.Polygon, result_crs(result))
+        features = list(hit_features(result))
+        outputs["OUTPUT"] = self.fill_sink(parameters, "OUTPUT", context, *shape, features)
         style_on_load(context, outputs["OUTPUT"], style_hits)
         return outputs
 

@@ -14,6 +14,8 @@ from qgis.core import (
     QgsGradientColorRamp,
     QgsGradientStop,
     QgsMapLayer,
+    QgsMultiBandColorRenderer,
+    QgsPalettedRasterRenderer,
     QgsPalLayerSettings,
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -30,7 +32,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from ..options.results import Heatmap
+from ..options.results import Heatmap, Written
 
 HIT_COLOUR = "#00e5ff"
 
@@ -64,7 +66,27 @@ def style_heatmap(layer: QgsRasterLayer, heatmap: Heatmap) -> None:
         QgsGradientStop(0.75, QColor(249, 142, 9, 160)),
     ]
     ramp = QgsGradientColorRamp(QColor(87, 16, 110, 0), QColor(252, 255, 164, 190), False, stops)
-    low, high = heatmap.low, max(heatmap.high, heatmap.low + 1e-3)
+    _style_ramp(layer, ramp, heatmap.low, max(heatmap.high, heatmap.low + 1e-3))
+
+
+def style_written(layer: QgsRasterLayer, written: Written, name: str) -> None:
+    """Show a map by its classes, confidence from dark to bright, and an image in true colour."""
+    provider, bands = layer.dataProvider(), range(1, layer.bandCount() + 1)
+    numbers = {layer.bandName(band).rpartition(": ")[2]: band for band in bands}
+    if classes := written.classes[name]:
+        entries = [
+            QgsPalettedRasterRenderer.Class(c.code, QColor(c.colour), c.name) for c in classes
+        ]
+        layer.setRenderer(QgsPalettedRasterRenderer(provider, 1, entries))
+    elif name == "confidence":
+        _style_ramp(layer, QgsGradientColorRamp(QColor("#440154"), QColor("#fde725")), 0, 1)
+    elif {"red", "green", "blue"} <= set(numbers):
+        colours = (numbers[colour] for colour in ("red", "green", "blue"))
+        layer.setRenderer(QgsMultiBandColorRenderer(provider, *colours))
+        layer.setDefaultContrastEnhancement()
+
+
+def _style_ramp(layer: QgsRasterLayer, ramp: QgsGradientColorRamp, low: float, high: float) -> None:
     colours = QgsColorRampShader(low, high, ramp)
     colours.classifyColorRamp()
     numbers, legend = QgsBasicNumericFormat(), QgsColorRampLegendNodeSettings()

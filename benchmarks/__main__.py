@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NAMES = ("build", "memory", "quality", "million", "latency")
+NAMES = ("build", "memory", "quality", "million", "latency", "change", "landcover", "scene")
 
 chosen = sys.argv[1:] or NAMES
 if unknown := set(chosen) - set(NAMES):

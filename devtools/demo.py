@@ -1,4 +1,4 @@
-"""Index and search real imagery with the Processing tools; write projects and pictures to demo/."""
+"""Run the main jobs on real imagery, and write projects and pictures to demo/."""
 
 from __future__ import annotations
 
@@ -50,6 +50,7 @@ def main(arguments: list[str]) -> None:
         else:
             _show("demo", samples.AERIAL.fetch(), _DEAD_TREE, samples.AERIAL.credit)
             _show("landsat", samples.LANDSAT.fetch(), _LAKE, samples.LANDSAT.credit, (4, 3, 2))
+            _update_land_cover()
     except QgsProcessingException as error:
         sys.exit(str(error))
     finally:
@@ -66,15 +67,7 @@ def _show(
     bands: tuple[int, ...] = (),
 ) -> None:
     print(credit or image)
-    project, layer = QgsProject.instance(), QgsRasterLayer(str(image), image.stem)
-    project.clear()
-    project.setCrs(layer.crs())
-    project.addMapLayer(layer)
-    layer.serverProperties().setAttribution(credit)
-    if bands:
-        layer.setRenderer(QgsMultiBandColorRenderer(layer.dataProvider(), *bands))
-        layer.setDefaultContrastEnhancement()
-
+    layer = _start_project(image, credit, bands)
     index, band_list = str(_FOLDER / f"{name}.landsift"), ",".join(map(str, bands))
     _run("buildindex", INPUT=[str(image)], BANDS=band_list, OUTPUT=index)
     heatmap, hits = _run(
@@ -85,12 +78,45 @@ def _show(
         HEATMAP=_destination(f"{name}-similarity.tif"),
         OUTPUT=_destination(f"{name}-similar.gpkg"),
     )
-    view = QgsReferencedRectangle(layer.extent(), layer.crs())
-    project.viewSettings().setDefaultViewExtent(view)
-    project.write(str(_FOLDER / f"{name}.qgz"))
-    _render([hits, layer], _FOLDER / f"{name}-hits.png")
-    _render([hits, heatmap, layer], _FOLDER / f"{name}-heatmap.png")
-    print(f"  Wrote {project.fileName()}, and two pictures beside it")
+    _save(name, hits=[hits, layer], heatmap=[hits, heatmap, layer])
+
+
+def _update_land_cover() -> None:
+    print("Updating the 1996 land-cover map of Raleigh to 2000")
+    image = _start_project(samples.LANDSAT.fetch(), samples.LANDSAT.credit, (4, 3, 2))
+    (legend := _FOLDER / "landcover-legend.csv").write_text(samples.RALEIGH_LEGEND)
+    updated, status = _run(
+        "updatelandcover",
+        MAP=str(samples.LAND_COVER.fetch()),
+        LEGEND_TABLE=str(legend),
+        AFTER=image,
+        AFTER_ROLES="blue,green,red,nir,swir1",
+        OUTPUT=_destination("landcover-2000.tif"),
+        STATUS=_destination("landcover-status.tif"),
+        REPORT=str(_FOLDER / "landcover-report.html"),
+    )
+    QgsProject.instance().layerTreeRoot().findLayer(status).setItemVisibilityChecked(False)
+    _save("landcover", map=[updated], status=[status])
+
+
+def _start_project(image: Path, credit: str, bands: tuple[int, ...]) -> QgsRasterLayer:
+    project, layer = QgsProject.instance(), QgsRasterLayer(str(image), image.stem)
+    project.clear()
+    project.setCrs(layer.crs())
+    project.addMapLayer(layer)
+    project.viewSettings().setDefaultViewExtent(QgsReferencedRectangle(layer.extent(), layer.crs()))
+    layer.serverProperties().setAttribution(credit)
+    if bands:
+        layer.setRenderer(QgsMultiBandColorRenderer(layer.dataProvider(), *bands))
+        layer.setDefaultContrastEnhancement()
+    return layer
+
+
+def _save(name: str, **pictures: list[QgsMapLayer]) -> None:
+    QgsProject.instance().write(str(_FOLDER / f"{name}.qgz"))
+    for picture, layers in pictures.items():
+        _render(layers, _FOLDER / f"{name}-{picture}.png")
+    print(f"  Wrote {QgsProject.instance().fileName()}, and pictures beside it")
 
 
 def _some_tile(index: str) -> QgsRectangle:

@@ -29,6 +29,7 @@ def write_zip(folder: Path) -> Path:
         *(ROOT / name for name in _TOP_FILES),
         *(file for file in ROOT.glob("*.py") if file.name != "dev.py"),
         *(file for package in _PACKAGES for file in (ROOT / package).rglob("*.py")),
+        *(ROOT / "models").rglob("*.csv"),
         *resources(),
     ]
     path = folder / f"landsift-{metadata['general']['version']}.zip"

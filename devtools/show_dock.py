@@ -2,4 +2,4 @@
 
 from qgis.utils import plugins
 
-plugins["landsift"].dock.show()
+plugins["landsift"].docks["search"].show()

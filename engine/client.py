@@ -43,6 +43,7 @@ class Engine:
         job: str,
         report: Callable[[float, str], None] = lambda *_: None,
         is_cancelled: Callable[[], bool] = lambda: False,
+        /,
         **arguments: Any,
     ) -> Any:
         """Call the function `job` of `landsift.api`, blocking this thread until it ends."""

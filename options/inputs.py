@@ -64,3 +64,11 @@ class ImageInput:
     @classmethod
     def of(cls, *paths: object, roles: tuple[str, ...] = ()) -> ImageInput:
         return cls(tuple(RasterInput(str(path)) for path in paths), roles)
+
+
+@dataclass(frozen=True)
+class LabelledRegions:
+    """Points or polygons, each with the code or the name of its class."""
+
+    regions: tuple[Region, ...]
+    labels: tuple[str, ...]

@@ -6,6 +6,7 @@ import landsift
 from landsift.api import RasterInput, build_index, close_indexes
 from landsift.devtools.environment import enable_plugin
 from landsift.tests.helpers import TWO_LEVELS, meadow, write_raster
+from landsift.tests.landscape import Landscape
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -48,3 +49,8 @@ def plugin(qgis_iface, qgis_processing):
     loaded.initProcessing()
     yield loaded
     loaded.unload()
+
+
+@pytest.fixture
+def land(tmp_path):
+    return Landscape(tmp_path)

@@ -35,7 +35,7 @@ class SearchDock(QgsDockWidget):
         self.searches = TaskLane(self)
         self.tool = RectangleTool(canvas)
         self.index_panel = IndexPanel(engine)
-        self.draw_button = QPushButton(icon("landsift"), tr("Draw an example"), checkable=True)
+        self.draw_button = QPushButton(icon("search"), tr("Draw an example"), checkable=True)
         self.draw_button.setEnabled(False)
         self.count = QSpinBox(suffix=tr(" results"))
         self.count.setRange(COUNT.low, _MAX_RESULTS)

@@ -23,6 +23,7 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QDockWidget
 
 from landsift.tests.helpers import COPY, TREE, UTM, outline, wait_until
+from landsift.tests.landscape import Landscape
 
 SITE = Path(os.environ["LANDSIFT_SITE"])
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -141,6 +142,27 @@ def run_from_the_dialogs(dock):
     batch.close()
 
 
+def update_a_land_cover_map(_):
+    project.clear()
+    dock, land = qgis.utils.plugins["landsift"].docks["landcover"], Landscape(SITE)
+    dock.show()
+    paths = {"MAP": land.map, "BEFORE": land.before.files[0], "AFTER": land.after.files[0]}
+    layers = {name: iface.addRasterLayer(raster.path, name) for name, raster in paths.items()}
+    QTest.mouseClick(dock.run_button, LEFT)
+    assert "Choose the old map, its legend" in dock.status.label.text()
+    for name, chosen in layers.items():
+        dock.layers[name].setLayer(chosen)
+    QTest.mouseClick(dock.run_button, LEFT)
+    wait_until(lambda: not dock.updates.is_busy)
+    assert dock.status.label.text().startswith("Kept 98"), dock.status.label.text()
+    assert len(project.layerTreeRoot().findGroup("map-update-1").findLayers()) == 7
+    assert "Forest" in [entry.label for entry in layer("Updated land cover").renderer().classes()]
+    assert dock.report_button.isVisible()
+    QTest.mouseClick(dock.options_button, LEFT)
+    assert dock.tool_dialog.createProcessingParameters()["AFTER"] == layers["AFTER"].id()
+    dock.tool_dialog.close()
+
+
 def tasks():
     return QgsApplication.taskManager().countActiveTasks()
 
@@ -170,7 +192,7 @@ def main():
     sys.excepthook = lambda *error: slot_errors.extend(traceback.format_exception(*error))
     try:
         iface.mainWindow().resize(1400, 900)
-        dock = qgis.utils.plugins["landsift"].dock
+        dock = qgis.utils.plugins["landsift"].docks["search"]
         dock.toggleViewAction().trigger()
         for step in (
             build_an_index,
@@ -178,6 +200,7 @@ def main():
             search_again,
             reopen_the_moved_project,
             run_from_the_dialogs,
+            update_a_land_cover_map,
             reload_during_a_build,
         ):
             step(dock)

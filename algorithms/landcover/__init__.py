@@ -1,0 +1,1 @@
+"""The land-cover tools: each step of the update, the whole of it, and its assessment."""

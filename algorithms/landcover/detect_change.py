@@ -1,0 +1,43 @@
+"""The `detectchange` tool."""
+
+from __future__ import annotations
+
+from ...options.landcover import CHANGE_METHODS
+from ..base import Parameters
+from ..host import tr
+from .base import LandCoverTool
+
+
+class DetectChange(LandCoverTool):
+    def name(self) -> str:
+        return "detectchange"
+
+    def displayName(self) -> str:
+        return tr("Detect change")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Step 3 of the update, and useful alone. Marks changed ground 1 and unchanged ground "
+            "0. The default, IR-MAD, withstands other seasons, sensors and gains, and a shift of "
+            "up to three pixels. It needs no band roles, and assumes that most ground is unchanged."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        self.add_image("BEFORE", tr("Earlier image"))
+        self.add_image("AFTER", tr("Later image"))
+        self.add_choice("METHOD", tr("Method"), CHANGE_METHODS, advanced=False)
+        hint = tr("Empty means the earlier image's. In an update, choose the map.")
+        self.add_raster("GRID", tr("Raster whose grid to use"), hint, optional=True)
+        self.add_output("OUTPUT", tr("Change"))
+        self.add_output("MAGNITUDE", tr("Magnitude of change"), optional=True)
+
+    def compute(self) -> Parameters:
+        return self.write(
+            "detect_change",
+            before=self.image("BEFORE"),
+            after=self.image("AFTER"),
+            output=self.output("OUTPUT"),
+            method=self.choice("METHOD"),
+            magnitude=self.output("MAGNITUDE"),
+            grid=self.rasters.get("GRID"),
+        )

@@ -1,0 +1,39 @@
+"""The `filtersamples` tool."""
+
+from __future__ import annotations
+
+from ..base import Parameters
+from ..host import tr
+from .base import LandCoverTool
+
+
+class FilterSamples(LandCoverTool):
+    def name(self) -> str:
+        return "filtersamples"
+
+    def displayName(self) -> str:
+        return tr("Filter samples by spectra")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Step 2 of the update. Splits each class by the shape of its spectra, and drops the "
+            "subclasses that are small or too like another class. Each class keeps its largest.\n"
+            "Use it on the output of Refine map by rules."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        self.add_raster("MAP", tr("Refined map"))
+        self.add_image("IMAGE", tr("Image of the map's date"))
+        self.add_filter_options(advanced=False)
+        self.add_output("OUTPUT", tr("Filtered samples"))
+        self.add_table("CLUSTERS", tr("Subclasses"))
+
+    def compute(self) -> Parameters:
+        return self.write(
+            "filter_samples",
+            old_map=self.rasters["MAP"],
+            image=self.image("IMAGE"),
+            output=self.output("OUTPUT"),
+            options=self.filter_options(),
+            clusters=self.file("CLUSTERS"),
+        )

@@ -1,0 +1,35 @@
+"""Drawn points as features."""
+
+from __future__ import annotations
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsField,
+    QgsFields,
+    QgsGeometry,
+    QgsPointXY,
+)
+from qgis.PyQt.QtCore import QMetaType
+
+from ...options.results import Points
+from .base import LandCoverTool
+
+
+def write_points(tool: LandCoverTool, name: str, points: Points, *empty_fields: str) -> str:
+    """Write the fields `class` and `name`, and whole-number fields for the user to fill."""
+    fields = QgsFields()
+    fields.append(QgsField("class", QMetaType.Type.Int))
+    fields.append(QgsField("name", QMetaType.Type.QString))
+    for field in empty_fields:
+        fields.append(QgsField(field, QMetaType.Type.Int))
+    features = []
+    for (x, y), code, label in zip(points.places, points.codes, points.names):
+        features.append(feature := QgsFeature(fields))
+        feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(x, y)))
+        feature.setAttributes([code, label, *[None] * len(empty_fields)])
+    crs = QgsCoordinateReferenceSystem.fromWkt(points.crs or "")
+    return tool.fill_sink(
+        tool.values, name, tool.context, fields, Qgis.WkbType.Point, crs, features
+    )

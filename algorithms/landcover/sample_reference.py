@@ -1,0 +1,45 @@
+"""The `samplereference` tool."""
+
+from __future__ import annotations
+
+from qgis.core import Qgis, QgsProcessingParameterFeatureSink, QgsProcessingParameterNumber
+
+from ...options.landcover import POINTS_PER_CLASS
+from ..base import Parameters, number_parameter
+from ..host import tr
+from .base import LandCoverTool
+from .points import write_points
+
+
+class SampleReference(LandCoverTool):
+    def name(self) -> str:
+        return "samplereference"
+
+    def displayName(self) -> str:
+        return tr("Draw reference points")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Draws random points in each class of a map, for you to label. Enter the true class "
+            "code in the field reference, and then run Assess accuracy."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        self.add_raster("MAP", tr("Land-cover map"))
+        self.add(number_parameter("COUNT", tr("Points per class"), POINTS_PER_CLASS, 50))
+        self.add(
+            QgsProcessingParameterNumber("SEED", tr("Random seed"), defaultValue=0, minValue=0),
+            advanced=True,
+        )
+        kind = Qgis.ProcessingSourceType.VectorPoint
+        self.add(QgsProcessingParameterFeatureSink("OUTPUT", tr("Reference points"), kind))
+
+    def compute(self) -> Parameters:
+        points = self.run_job(
+            "draw_points",
+            self.feedback,
+            class_map=self.rasters["MAP"],
+            per_class=round(self.number("COUNT")),
+            seed=round(self.number("SEED")),
+        )
+        return {"OUTPUT": write_points(self, "OUTPUT", points, "reference")}

@@ -1,0 +1,62 @@
+"""The `updatelandcover` tool."""
+
+from __future__ import annotations
+
+from ...options.landcover import CHANGE_METHODS, UpdateOptions, UpdateOutputs
+from ..base import Parameters
+from ..host import tr
+from .base import LandCoverTool
+
+
+class UpdateLandCover(LandCoverTool):
+    def name(self) -> str:
+        return "updatelandcover"
+
+    def displayName(self) -> str:
+        return tr("Update land-cover map")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Brings an old land-cover map to the date of a new image, without manual samples. It "
+            "cleans the old labels, keeps those on unchanged ground as samples, and relabels the "
+            "pixels where there is evidence of change or of a clear error.\n"
+            "An image of the map's own date is optional, and makes the result much better. Under "
+            "cloud the old label stays, and the status layer says so."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        self.add_raster("MAP", tr("Old land-cover map"))
+        self.add_image("AFTER", tr("New image"))
+        self.add_image("BEFORE", tr("Image of the map's date"), optional=True)
+        self.add_refine_options()
+        self.add_filter_options(advanced=True)
+        self.add_choice("METHOD", tr("Change method"), CHANGE_METHODS, advanced=True)
+        self.add_classify_options(advanced=True)
+        self.add_output("OUTPUT", tr("Updated land cover"))
+        self.add_output("CONFIDENCE", tr("Confidence"), optional=True)
+        self.add_output("STATUS", tr("Status"), optional=True, wanted=True)
+        self.add_table("TRANSITIONS", tr("Transitions"))
+        self.add_report()
+
+    def compute(self) -> Parameters:
+        options = UpdateOptions(
+            self.refine_options(),
+            self.filter_options(),
+            self.choice("METHOD"),
+            self.classify_options(),
+        )
+        extras = UpdateOutputs(
+            self.output("CONFIDENCE"),
+            self.output("STATUS"),
+            self.file("TRANSITIONS"),
+            self.file("REPORT"),
+        )
+        return self.write(
+            "update_landcover",
+            old_map=self.rasters["MAP"],
+            after=self.image("AFTER"),
+            output=self.output("OUTPUT"),
+            before=self.image("BEFORE"),
+            options=options,
+            extras=extras,
+        )

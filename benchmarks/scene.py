@@ -1,0 +1,78 @@
+"""The whole update of a Landsat-sized scene, beside Orfeo ToolBox's forest just classifying it."""
+
+import itertools
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window
+
+from .common import data, header, row, run_process
+from .planted import plant
+
+_SIDE = 7750
+
+
+def main() -> None:
+    if not shutil.which("otbcli_ImageClassifier"):
+        sys.exit("This benchmark needs Orfeo ToolBox (Debian: otb-bin and libotb-apps).")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        site = plant(folder, seed=0)
+        sources = {"map": (site.old_map,), "before": site.before.files, "after": site.after.files}
+        large = {
+            key: _repeated([file.path for file in files], site.old_map.path, folder / f"{key}s.tif")
+            for key, files in sources.items()
+        }
+        inputs = [f"--{key.upper()}={path}" for key, path in large.items()]
+        outputs = [f"--{key}={folder / key}.tif" for key in ("OUTPUT", "CONFIDENCE")]
+        options = [f"--LEGEND_TABLE={site.legend}", f"--REPORT={folder / 'report.html'}"]
+        tool = ["qgis_process", "run", "landsift:updatelandcover"]
+        ours, our_memory, _ = run_process([*tool, *inputs, *outputs, *options])
+
+        # Orfeo ToolBox has a GDAL of its own, which this environment's variables would upset.
+        otb = ["env", "-i", f"PATH={os.defpath}"]
+        polygons, model = data("landcover/raleigh/landsat96_polygons.shp"), folder / "forest.txt"
+        training = ["-io.il", site.after.files[0].path, "-io.vd", polygons, "-sample.vfn", "id"]
+        training += ["-sample.bm", "0", "-classifier", "rf", "-io.out", model]
+        run_process([*otb, "otbcli_TrainImagesClassifier", *training])
+        applying = ["-in", large["after"], "-model", model, "-out", folder / "otb.tif"]
+        theirs, their_memory, _ = run_process([*otb, "otbcli_ImageClassifier", *applying])
+    header(f"{_SIDE**2 / 1e6:.0f} Mpx", "seconds", "LandSift is faster by", "peak memory")
+    row(
+        "LandSift: the whole update, through qgis_process",
+        f"{ours:.0f}",
+        "",
+        f"{our_memory:.2f} GB",
+    )
+    ratio, memory = f"{theirs / ours:.1f}x", f"{their_memory:.2f} GB"
+    row("Orfeo ToolBox: classifying only", f"{theirs:.0f}", ratio, memory)
+
+
+def _repeated(paths: list[str], grid: str, output: Path) -> Path:
+    """Tile Raleigh up to a scene's size. Images become 16-bit, compressed, as Landsat's are."""
+    with rasterio.open(grid) as reference:
+        place = {key: reference.profile[key] for key in ("crs", "transform", "width", "height")}
+    bands = []
+    for path in paths:
+        with rasterio.open(path) as source, WarpedVRT(source, **place) as aligned:
+            bands += list(aligned.read())
+    pixels = np.stack(bands)
+    if (
+        len(pixels) > 1
+    ):  # With noise in the low bits, so that they compress no better than real ones.
+        noise = np.random.default_rng(0).integers(40, size=pixels.shape, dtype=np.uint16)
+        pixels = np.where(pixels > 0, pixels.astype(np.uint16) * 40 + noise, 0).astype(np.uint16)
+    count, height, width = pixels.shape
+    layout = {"tiled": True, "compress": "deflate", "zlevel": 1, "nodata": 0, "dtype": pixels.dtype}
+    place |= {"width": _SIDE, "height": _SIDE, "count": count}
+    with rasterio.open(output, "w", "GTiff", **place, **layout) as target:
+        for top, left in itertools.product(range(0, _SIDE, height), range(0, _SIDE, width)):
+            part = pixels[:, : _SIDE - top, : _SIDE - left]
+            target.write(part, window=Window(left, top, part.shape[2], part.shape[1]))
+    return output

@@ -1,0 +1,167 @@
+"""Compare a map with a reference, and estimate accuracy and areas (Olofsson et al. 2014)."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.features import rasterize
+from rasterio.windows import Window
+
+from ...errors import LandSiftError
+from ...imagery.classes import MAX_CODE, NO_CLASS, ClassReader, Codes
+from ...imagery.coordinates import project, to_pixels
+from ...imagery.frame import Frame
+from ...imagery.outputs import check_outputs
+from ...options.inputs import LabelledRegions, RasterInput
+from ...options.landcover import MAX_CLASSES
+from ...options.results import Accuracy, ClassAccuracy, MapClass
+from ...progress import Progress, silent
+from .legend import NO_LEGEND
+from .reports import write_accuracy_report
+from .site import Site
+
+_Z_95 = 1.96
+_Pairs = Counter[tuple[int, int]]
+
+
+def assess_accuracy(
+    class_map: RasterInput,
+    reference: RasterInput | LabelledRegions,
+    report: Path | None = None,
+    progress: Progress = silent,
+) -> Accuracy:
+    """A point of the reference is one sample; so is each pixel of a polygon or a raster."""
+    pairs: _Pairs = Counter()
+    with Site(progress, {"map": class_map}, {}) as site:
+        check_outputs([report], site.paths)
+        mapped = NO_LEGEND.classes(site.census, class_map.path)
+        truth: ClassReader | _Shapes
+        if isinstance(reference, RasterInput):
+            site.frame.within(Frame.of(reference))
+            truth = ClassReader(reference, site.frame, site, 0 in site.census or None)
+        else:
+            truth = _Shapes(reference, site.frame, mapped)
+        row_km2, km2 = site.frame.pixel_areas() / 1e6, np.zeros(MAX_CODE + 2)
+        for window, layers in site.stream(lambda block: dict(block.maps), halo=0):
+            codes = layers["map"]
+            areas = np.repeat(row_km2[window.toslices()[0]], window.width)
+            km2 += np.bincount(codes.ravel() - NO_CLASS, areas, len(km2))
+            pairs += _count(codes, truth.read(window))
+            if isinstance(truth, _Shapes):
+                pairs += truth.count_points(codes, window)
+    found = sorted({*site.census, *(code for _, code in pairs)})
+    if not pairs or len(found) > MAX_CLASSES or not {code for _, code in pairs} & set(site.census):
+        raise LandSiftError(
+            "The reference shares no place and no class with the map; "
+            "check its position, its CRS and that it uses the map's codes."
+        )
+    counts = np.array([[pairs[row, column] for column in found] for row in found])
+    classes = NO_LEGEND.classes(found, class_map.path)
+    accuracy = estimate(counts, km2[np.array(found) - NO_CLASS], classes)
+    notes = [f"{counts.sum():,} samples lie on the map"]
+    if unsampled := [c.name for c in accuracy.classes if c.users is None and c.mapped_km2]:
+        notes.append(f"Left out of the estimates, having no sample: {', '.join(unsampled)}")
+    for note in notes:
+        progress(1, note)
+    if report:
+        write_accuracy_report(report, class_map.path, notes, accuracy)
+    return accuracy
+
+
+def estimate(
+    counts: NDArray[np.int64], mapped_km2: NDArray[np.float64], classes: Sequence[MapClass]
+) -> Accuracy:
+    """Apply the stratified estimators, with the map's classes (the rows of `counts`) as strata."""
+    sampled = counts.sum(axis=1)
+    total_km2 = mapped_km2[sampled > 0].sum()
+    weights = (mapped_km2 * (sampled > 0) / total_km2)[:, None]
+    within = counts / sampled.clip(1)[:, None]
+    spread = within * (1 - within) / (sampled - 1).clip(1)[:, None]
+    shares, variances = weights * within, weights**2 * spread
+    true_share, own_variance = shares.sum(axis=0), variances.diagonal()
+    producers = shares.diagonal() / true_share.clip(1e-30)
+    producers_variance = (
+        (1 - producers) ** 2 * own_variance + producers**2 * (variances.sum(axis=0) - own_variance)
+    ) / true_share.clip(1e-30) ** 2
+
+    def told(value: float, variance: float, known: bool) -> tuple[float | None, float | None]:
+        return (float(value), _margin(variance)) if known else (None, None)
+
+    rows = [
+        ClassAccuracy(
+            entry.code,
+            entry.name,
+            *told(within[n, n], spread[n, n], sampled[n] > 0),
+            *told(producers[n], producers_variance[n], true_share[n] > 0),
+            float(mapped_km2[n]),
+            float(true_share[n] * total_km2),
+            _margin(variances[:, n].sum() * total_km2**2),
+        )
+        for n, entry in enumerate(classes)
+    ]
+    agreed = counts.trace() / counts.sum()
+    chance = (sampled / counts.sum()) @ (counts.sum(axis=0) / counts.sum())
+    kappa = float((agreed - chance) / (1 - chance)) if chance < 1 else 1.0
+    return Accuracy(
+        float(shares.trace()), _margin(own_variance.sum()), kappa, counts.tolist(), rows
+    )
+
+
+def _margin(variance: float) -> float:
+    return float(_Z_95 * np.sqrt(variance))
+
+
+def _count(mapped: Codes, true: Codes) -> _Pairs:
+    both, base = (mapped != NO_CLASS) & (true != NO_CLASS), MAX_CODE + 1
+    keys, counts = np.unique(mapped[both].astype(np.int64) * base + true[both], return_counts=True)
+    return Counter(
+        {divmod(k, base): n for k, n in zip(keys.tolist(), counts.tolist(), strict=True)}
+    )
+
+
+class _Shapes:
+    """Labelled points and polygons, in a frame's pixels. A label is a code or a class name."""
+
+    def __init__(
+        self, reference: LabelledRegions, frame: Frame, classes: Sequence[MapClass]
+    ) -> None:
+        by_name = {entry.name.casefold(): entry.code for entry in classes}
+        codes = np.array([_code(label, by_name) for label in reference.labels], np.int32)
+        shapes = np.array(
+            [to_pixels(project(region, frame.crs), frame.transform) for region in reference.regions]
+        )
+        is_area = shapely.area(shapes) > 0
+        self._polygons, self._polygon_codes = shapely.STRtree(shapes[is_area]), codes[is_area]
+        points, owners = shapely.get_coordinates(shapes[~is_area], return_index=True)
+        self._points, self._point_codes = np.floor(points).astype(int), codes[~is_area][owners]
+
+    def read(self, window: Window) -> Codes:
+        left, top, width, height = window.flatten()
+        near = np.sort(self._polygons.query(shapely.box(left, top, left + width, top + height)))
+        codes = np.full((height, width), NO_CLASS, np.int32)
+        if len(near):
+            shapes = zip(self._polygons.geometries[near], self._polygon_codes[near], strict=True)
+            rasterize(shapes, out=codes, transform=Affine.translation(left, top))
+        return codes
+
+    def count_points(self, mapped: Codes, window: Window) -> _Pairs:
+        places = self._points - (window.col_off, window.row_off)
+        inside = ((places >= 0) & (places < (window.width, window.height))).all(axis=1)
+        return _count(mapped[places[inside, 1], places[inside, 0]], self._point_codes[inside])
+
+
+def _code(label: str, by_name: dict[str, int]) -> int:
+    text = label.strip().casefold().removesuffix(".0")
+    if text.isdecimal() and int(text) <= MAX_CODE:
+        return int(text)
+    if text not in by_name:
+        raise LandSiftError(
+            f'The reference class "{label}" is not in the map; use its codes or its class names.'
+        )
+    return by_name[text]

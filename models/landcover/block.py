@@ -1,0 +1,62 @@
+"""The pixels of all inputs over one window, and the neighbourhood operations on them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...imagery.classes import Codes
+from ...imagery.spectra import Spectra
+
+Mask = NDArray[np.bool_]
+Planes = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Inputs by name. `surfaces` (elevation, slope, lights) are NaN where they have no data."""
+
+    maps: dict[str, Codes] = field(default_factory=dict)
+    images: dict[str, Spectra] = field(default_factory=dict)
+    surfaces: dict[str, Planes] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Windows from all over a site, stacked into one block with margins between them.
+
+    `even` marks pixels spread evenly. `inside` adds windows that were sought out for rare classes.
+    """
+
+    block: Block
+    even: Mask
+    inside: Mask
+
+
+def smooth(planes: Planes, times: int = 1) -> Planes:
+    """Blur the last two axes with weights 1, 2, 1, `times` over; that many border pixels are 0."""
+    blurred = np.zeros(planes.shape, np.float32)
+    for place in np.ndindex(planes.shape[:-2]):  # One plane at a time stays in the cache.
+        plane = planes[place]
+        for _ in range(2 * times):
+            plane = plane[:-1] + plane[1:]
+        for _ in range(2 * times):
+            plane = plane[:, :-1] + plane[:, 1:]
+        np.multiply(plane, 16**-times, out=blurred[place][times:-times, times:-times])
+    return blurred
+
+
+def pick(mask: Mask, limit: int) -> NDArray[np.intp]:
+    """Return the flat positions of at most `limit` marked pixels, the same ones every time."""
+    places = np.flatnonzero(mask)
+    if len(places) <= limit:
+        return places
+    return np.sort(np.random.default_rng(0).choice(places, limit, replace=False))
+
+
+def at(planes: NDArray[Any], places: NDArray[np.intp] | slice = slice(None)) -> NDArray[Any]:
+    """Return (bands, n) values at flat positions."""
+    return planes.reshape(len(planes), -1)[:, places]

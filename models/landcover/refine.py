@@ -1,0 +1,123 @@
+"""Step 1: take the label off pixels that break a rule of their class."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import LandSiftError
+from ...imagery.classes import NO_CLASS, Codes
+from ...imagery.spectra import Image
+from .block import Block, Planes, Sample, at, pick
+from .indices import Indices
+from .legend import Legend
+from .otsu import Histogram
+from .tables import DATA, read_table
+
+FEATURES = ("ndvi", "mndwi", "bci", "slope", "elevation", "lights")
+_MIN_PIXELS = 30
+_PIXELS_PER_CLASS = 100_000
+# Otsu splits even a single peak. A threshold stays this many deviations from the class's median.
+_MIN_DEVIATIONS = 2
+
+
+@dataclass(frozen=True)
+class Rule:
+    type: str
+    feature: str
+    expects_high: bool
+
+
+@dataclass(frozen=True)
+class Threshold:
+    code: int
+    rule: Rule
+    otsu: float
+    value: float
+    histogram: Histogram
+    removed_share: float
+
+
+def load_rules(path: str | None, legend: Legend) -> list[Rule]:
+    file, rules = Path(path) if path else DATA / "rules.csv", []
+    columns = {name: (name,) for name in ("type", "feature", "expected")}
+    for line, row in read_table(file, columns, required=list(columns)):
+        kind, feature, expected = (row[name].lower() for name in columns)
+        if feature not in FEATURES or expected not in ("high", "low"):
+            raise LandSiftError(
+                f'Line {line} of "{file}" expects "{feature}" to be "{expected}"; '
+                f"name one of {', '.join(FEATURES)}, and high or low."
+            )
+        rules.append(Rule(kind, feature, expected == "high"))
+    known = sorted({rule.type for rule in rules})
+    for entry in () if path else legend.entries.values():
+        if entry.type not in (*known, "", "other"):
+            raise LandSiftError(
+                f'The legend gives "{entry.name}" the type "{entry.type}", which has no rules; '
+                f"choose {', '.join(known)}, or leave it empty."
+            )
+    return rules
+
+
+@dataclass(frozen=True)
+class Refiner:
+    """`image` names the block's image; `unused` lists the features that the inputs lack."""
+
+    image: str
+    indices: Indices
+    thresholds: list[Threshold]
+    unused: list[str]
+
+    @classmethod
+    def fit(
+        cls, sample: Sample, name: str, image: Image, legend: Legend, rules: list[Rule]
+    ) -> Refiner:
+        block = sample.block
+        codes, spectra = block.maps["map"], block.images[name]
+        seen = sample.inside & spectra.valid
+        indices = Indices.fit(image, at(spectra.values, pick(seen, _PIXELS_PER_CLASS)))
+        available = {*indices.names, *block.surfaces}
+        refiner = cls(name, indices, [], sorted({rule.feature for rule in rules} - available))
+        for code in legend.entries:
+            own = [r for r in rules if r.type == legend.type_of(code) and r.feature in available]
+            if not own:
+                continue
+            places = pick(seen & (codes == code), _PIXELS_PER_CLASS)
+            for rule in own:
+                values = refiner._feature(rule.feature, block, places)
+                if len(values := values[~np.isnan(values)]) >= _MIN_PIXELS:
+                    refiner.thresholds.append(_threshold(code, rule, values))
+        return refiner
+
+    def apply(self, block: Block) -> Codes:
+        spectra = block.images[self.image]
+        refined = np.where(spectra.valid, block.maps["map"], NO_CLASS)
+        features = {threshold.rule.feature for threshold in self.thresholds}
+        for feature in features:
+            # Limits by code; the last entry serves `NO_CLASS` and every code without a rule.
+            own = [threshold for threshold in self.thresholds if threshold.rule.feature == feature]
+            size = max(int(refined.max()), *(threshold.code for threshold in own)) + 2
+            limits = np.full((2, size), [[-np.inf], [np.inf]], np.float32)
+            for threshold in own:
+                limits[int(not threshold.rule.expects_high), threshold.code] = threshold.value
+            values = self._feature(feature, block, slice(None)).reshape(refined.shape)
+            refined[(values < limits[0][refined]) | (values > limits[1][refined])] = NO_CLASS
+        return refined
+
+    def _feature(self, name: str, block: Block, places: NDArray[np.intp] | slice) -> Planes:
+        if name in block.surfaces:
+            return block.surfaces[name].ravel()[places]
+        return self.indices.compute(name, at(block.images[self.image].values, places))
+
+
+def _threshold(code: int, rule: Rule, values: Planes) -> Threshold:
+    histogram, sign = Histogram.of(values, trim=0.1), 1 if rule.expects_high else -1
+    otsu = histogram.otsu()
+    # The spread is measured on the expected side, where wrong labels do not widen it.
+    median, upper = np.percentile(sign * values, (50, 84))
+    value = sign * min(sign * otsu, float(median - _MIN_DEVIATIONS * (upper - median)))
+    removed = float(np.mean(sign * values < sign * value))
+    return Threshold(code, rule, otsu, value, histogram, removed)

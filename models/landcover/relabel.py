@@ -1,0 +1,129 @@
+"""Step 5: give each pixel its class, keeping the old one unless there is evidence against it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from ...imagery.classes import MAX_CODE, NO_CLASS, Codes
+from ...imagery.spectra import Spectra
+from ...options.landcover import ClassifyOptions
+from ...options.results import MapClass
+from .block import Mask, Planes, smooth
+from .calibration import Calibration
+from .classifier import Classifier
+
+KEPT, CHANGED, CORRECTED, UNOBSERVED = range(4)
+STATUSES = (
+    MapClass(KEPT, "Kept", "#e6e6e6"),
+    MapClass(CHANGED, "Changed", "#d7191c"),
+    MapClass(CORRECTED, "Corrected", "#2c7bb6"),
+    MapClass(UNOBSERVED, "Unobserved", "#808080"),
+)
+
+_SMOOTHING = 2
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`confidence` is the probability of the class given, and NaN where it cannot be judged."""
+
+    codes: Codes
+    confidence: Planes
+    status: Codes
+
+
+@dataclass(frozen=True)
+class Relabeller:
+    """Without `calibration` there is no old map to defend, and every pixel is classified."""
+
+    classifier: Classifier
+    options: ClassifyOptions
+    calibration: Calibration | None = None
+
+    @property
+    def halo(self) -> int:
+        return _SMOOTHING + self.options.mapping_unit + 2
+
+    def calibrated(self, spectra: Spectra, old: Codes, unchanged: Mask) -> Relabeller:
+        labels = np.where(unchanged & spectra.valid, self._numbers(old), NO_CLASS)
+        return replace(self, calibration=Calibration.fit(self._evidence(spectra), labels))
+
+    def apply(
+        self, spectra: Spectra, samples: Codes, old: Codes | None, change: Codes | None
+    ) -> Labels:
+        evidence, calibration = self._evidence(spectra), self.calibration
+        if calibration:
+            evidence *= calibration.sharpness
+        # Of two classes that fit alike, the commoner is the better guess.
+        best = _argmax(evidence + self.classifier.abundance[:, None, None] / np.float32(2))
+        change = np.full(best.shape, NO_CLASS) if change is None else change
+        if old is None or calibration is None or self.options.reclassify_all:
+            best, doubted = self._without_specks(best, spectra.valid), spectra.valid
+            old = np.where(doubted, self.classifier.codes[best], NO_CLASS) if old is None else old
+        else:
+            own = self._numbers(old)
+            lead = _take(evidence, best) - _take(evidence, own)
+            doubted = calibration.is_error(lead, own, best) & (
+                (samples == NO_CLASS) | (change != 0)
+            )
+            doubted |= calibration.is_change(lead) & (change == 1)
+            doubted &= spectra.valid
+            doubted &= ~_specks(best, doubted, self.options.mapping_unit)
+        new = np.where(doubted & (old != NO_CLASS), self.classifier.codes[best], old)
+        likelihoods = np.exp(evidence, out=evidence)
+        confidence = _take(likelihoods, self._numbers(new)) / likelihoods.sum(axis=0)
+        confidence = np.round(confidence * 128) / 128  # More digits only bloat the file.
+        confidence[~spectra.valid] = np.nan
+        status, differs = np.full(new.shape, KEPT, np.int32), new != old
+        status[differs] = np.where(change[differs] == 0, CORRECTED, CHANGED)
+        status[~spectra.valid] = UNOBSERVED
+        status[old == NO_CLASS] = NO_CLASS
+        return Labels(new, confidence, status)
+
+    def _evidence(self, spectra: Spectra) -> Planes:
+        return smooth(self.classifier.evidence(spectra), _SMOOTHING)
+
+    def _numbers(self, labels: Codes) -> Codes:
+        """Return each label's place among the classifier's, or `NO_CLASS` if it was not learnt."""
+        numbers = np.full(MAX_CODE + 2, NO_CLASS, np.int32)
+        numbers[self.classifier.codes] = np.arange(len(self.classifier.codes))
+        return numbers.take(labels)
+
+    def _without_specks(self, best: Codes, valid: Mask) -> Codes:
+        """Give patches under the mapping unit the class of the nearest pixel of a larger one."""
+        unit = self.options.mapping_unit
+        specks = _specks(best, valid, unit)
+        solid = valid & ~specks
+        if not specks.any() or not solid.any():
+            return best
+        distances, (rows, columns) = ndimage.distance_transform_edt(~solid, return_indices=True)
+        return np.where(specks & (distances <= 2), best[rows, columns], best)
+
+
+def _argmax(planes: Planes) -> Codes:
+    """Go plane by plane, which is several times faster than NumPy's argmax along this axis."""
+    highest, best = planes.max(axis=0), np.zeros(planes.shape[1:], np.int32)
+    for number, plane in enumerate(planes[1:], 1):
+        np.copyto(best, number, where=plane == highest)
+    return best
+
+
+def _take(planes: Planes, numbers: Codes) -> Planes:
+    """Take each pixel from the plane of its number. `NO_CLASS` gives NaN, which passes no test."""
+    places = numbers.ravel() * np.intp(numbers.size) + np.arange(numbers.size)
+    return np.where(
+        numbers == NO_CLASS, np.float32(np.nan), planes.take(places).reshape(numbers.shape)
+    )
+
+
+def _specks(labels: Codes, among: Mask, unit: int) -> Mask:
+    """Find the marked pixels in patches of one label, joined by sides, of fewer than `unit`."""
+    specks = np.zeros(labels.shape, bool)
+    for label in np.flatnonzero(np.bincount(labels[among])) if unit > 1 else ():
+        own = among & (labels == label)
+        patches = ndimage.label(own)[0][own]
+        specks[own] = np.bincount(patches)[patches] < unit
+    return specks

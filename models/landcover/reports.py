@@ -1,0 +1,93 @@
+"""The reports of an update and of an accuracy assessment."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...options.results import Accuracy
+from .. import html
+from .change import ChangeDetector
+from .findings import Tally, subclass_table
+from .otsu import Histogram
+from .refine import Refiner
+from .subclasses import SMALL, SubclassFilter
+
+
+def write_update_report(
+    path: Path,
+    old_map: str,
+    notes: Sequence[str],
+    tally: Tally,
+    refiner: Refiner,
+    subclasses: SubclassFilter,
+    detector: ChangeDetector | None,
+) -> None:
+    names = {entry.code: entry.name for entry in tally.classes}
+    plots = [
+        _plot(
+            f"{names[t.code]}: {t.rule.feature} {'≥' if t.rule.expects_high else '≤'} "
+            f"{t.value:.3g} (Otsu {t.otsu:.3g}) removes {t.removed_share:.0%}",
+            t.histogram,
+            t.value,
+        )
+        for t in refiner.thresholds
+    ]
+    if detector and detector.histogram:
+        caption = f"Change: magnitude > {detector.threshold:.3g}"
+        plots.append(_plot(caption, detector.histogram, detector.threshold))
+    large = [subclass for subclass in subclasses.subclasses if subclass.fate != SMALL]
+    parts = [
+        *map(html.paragraph, (f"{tally.describe()}.", *(f"{note}." for note in notes))),
+        html.heading("Class areas (km²)"),
+        html.table(*tally.areas()),
+        html.heading("From old class to new (km²)"),
+        html.table(*tally.matrix()),
+        html.heading("Samples kept at each step (pixels)"),
+        html.table(*tally.samples()),
+        html.heading("Thresholds"),
+        *plots,
+        html.heading("Spectral subclasses, the small ones aside"),
+        html.table(*subclass_table(large, tally.classes)),
+    ]
+    html.write_page(path, f"Update of {Path(old_map).name}", parts)
+
+
+def write_accuracy_report(path: Path, map_path: str, notes: Sequence[str], found: Accuracy) -> None:
+    names = [entry.name for entry in found.classes]
+    rows = [
+        [
+            entry.name,
+            _share(entry.users, entry.users_margin),
+            _share(entry.producers, entry.producers_margin),
+            entry.mapped_km2,
+            f"{entry.estimated_km2:,.3f} ± {entry.estimated_margin_km2:,.3f}",
+        ]
+        for entry in found.classes
+    ]
+    overall = _share(found.overall, found.overall_margin)
+    parts = [
+        html.paragraph(f"Overall accuracy {overall}. Kappa of the counts {found.kappa:.3f}."),
+        html.paragraph(
+            "Accuracies and areas are weighted by the mapped areas, with 95 % intervals "
+            "(Olofsson et al. 2014). The intervals hold for a random sample of each mapped class."
+        ),
+        *(html.paragraph(f"{note}.") for note in notes),
+        html.heading("Classes"),
+        html.table(["class", "user's", "producer's", "mapped km²", "estimated km²"], rows),
+        html.heading("Confusion matrix (samples)"),
+        html.table(
+            ["map \\ reference", *names],
+            [[name, *counts] for name, counts in zip(names, found.counts, strict=True)],
+        ),
+    ]
+    html.write_page(path, f"Accuracy of {Path(map_path).name}", parts)
+
+
+def _plot(caption: str, histogram: Histogram, mark: float) -> str:
+    counts = histogram.counts.reshape(-1, 4).sum(axis=1).tolist()
+    return html.histogram(caption, counts, histogram.edges[0], histogram.edges[-1], mark)
+
+
+def _share(value: float | None, margin: float | None) -> str:
+    return "no samples" if value is None else f"{value:.1%} ± {margin:.1%}"

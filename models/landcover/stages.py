@@ -1,0 +1,110 @@
+"""What the single steps and the whole update share: fitting each stage, and writing its layers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+from rasterio.windows import Window
+
+from ...imagery.classes import NO_CLASS, Codes
+from ...imagery.outputs import Layout, create_rasters
+from ...imagery.roles import require_roles
+from ...imagery.spectra import Image
+from ...options.inputs import RasterInput
+from ...options.landcover import ClassifyOptions, RefineOptions
+from ...options.results import MapClass, Written
+from ...progress import Progress
+from .block import Block, Sample
+from .classifier import Classifier
+from .legend import Legend, load_legend
+from .plausibility import check_band_order, check_codes, check_spectra
+from .refine import Refiner, load_rules
+from .relabel import STATUSES, Labels, Relabeller
+from .site import Layers, Site
+
+CHANGE = Layout(
+    ("change",), (MapClass(0, "Unchanged", "#e6e6e6"), MapClass(1, "Changed", "#d7191c"))
+)
+STATUS = Layout(("status",), STATUSES)
+CONFIDENCE = Layout(("confidence",))
+
+
+def site_for_rules(
+    old_map: RasterInput,
+    images: Mapping[str, Image | None],
+    options: RefineOptions,
+    progress: Progress,
+) -> tuple[Site, Legend]:
+    legend = load_legend(options.legend)
+    surfaces = {"elevation": options.dem, "lights": options.night_lights}
+    zero_is_class = {"map": 0 in legend.entries if legend.entries else None}
+    return Site(progress, {"map": old_map}, images, surfaces, zero_is_class), legend
+
+
+def fit_refiner(
+    site: Site, sample: Sample, name: str, legend: Legend, rules: str | None, progress: Progress
+) -> Refiner:
+    """Fit the rules on the image `name`, once the legend and the bands have proved plausible."""
+    image, table = site.images[name], load_rules(rules, legend)
+    check_codes(site.census, legend)
+    if has_rules := {rule.type for rule in table} & {legend.type_of(code) for code in site.census}:
+        require_roles(image)
+        check_band_order(image, sample.block.images[name])
+    refiner = Refiner.fit(sample, name, image, legend, table)
+    check_spectra(sample, name, refiner.indices, legend)
+    if rules and (idle := {rule.type for rule in table} - has_rules):
+        progress(0, f"No class of the map has these types of your rules: {', '.join(sorted(idle))}")
+    if not has_rules:
+        progress(0, "No class has a type with rules, so every label passes the rules")
+    elif refiner.unused:
+        progress(0, f"The inputs give no {', '.join(refiner.unused)}; the other rules are used")
+    return refiner
+
+
+def transferred(samples: Codes, change: Codes) -> Codes:
+    """Step 4: keep the samples on ground that was seen not to change."""
+    return np.where(change == 0, samples, NO_CLASS)
+
+
+def fit_relabeller(
+    sample: Sample,
+    maps: Mapping[str, Codes],
+    classes: tuple[MapClass, ...],
+    options: ClassifyOptions,
+    progress: Progress,
+) -> Relabeller:
+    """Train on the "samples" of `maps`, and calibrate on its "map" and "change" if it has them."""
+    spectra = sample.block.images["after"]
+    classifier = Classifier.fit(maps["samples"], spectra, sample.inside, options.classifier)
+    if rare := [entry.name for entry in classes if entry.code not in classifier.codes]:
+        progress(0, f"Too few samples to learn, and so left as they were: {', '.join(rare)}")
+    relabeller = Relabeller(classifier, options)
+    if "map" not in maps:
+        return relabeller
+    return relabeller.calibrated(spectra, maps["map"], sample.inside & (maps.get("change") != 1))
+
+
+def label_layers(labels: Labels) -> Layers:
+    return {"output": labels.codes, "confidence": labels.confidence, "status": labels.status}
+
+
+def write_layers(
+    site: Site,
+    compute: Callable[[Block], Layers],
+    outputs: Mapping[str, tuple[Path | None, Layout]],
+    halo: int = 0,
+    observe: Callable[[Window, Layers], None] = lambda *_: None,
+    finish: Callable[[], None] = lambda: None,
+) -> Written:
+    """Stream the site once into the outputs that have a path. They appear after `finish`."""
+    wanted = {name: (path, layout) for name, (path, layout) in outputs.items() if path}
+    with create_rasters(site.frame, wanted) as writers:
+        for window, layers in site.stream(compute, halo):
+            observe(window, layers)
+            for name, writer in writers.items():
+                writer.write(layers[name], window)
+        finish()
+    paths = {name: str(path) for name, (path, _) in wanted.items()}
+    return Written(paths, {name: list(layout.classes) for name, (_, layout) in wanted.items()})

@@ -1,0 +1,62 @@
+"""Read and write the small tables that users edit in a spreadsheet."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from ...errors import LandSiftError
+from ...imagery.writing import write_whole
+
+DATA = Path(__file__).with_name("data")
+_MAX_BYTES = 2**20
+
+
+def read_table(
+    path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]
+) -> list[tuple[int, dict[str, str]]]:
+    """Return each row below the header with its line number. `columns` lists accepted titles."""
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise LandSiftError(f'"{path}" is too large for a table of classes; check the file.')
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise LandSiftError(f'"{path}" cannot be read ({error.strerror}); check it.') from error
+    except UnicodeError as error:
+        raise LandSiftError(f'"{path}" is not UTF-8 text; save it as "CSV UTF-8".') from error
+    for separator in ",;\t|":
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        rows = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
+        for number, (_, header) in enumerate(rows):
+            titles = [cell.lower() for cell in header]
+            places = {
+                column: titles.index(title)
+                for column, accepted in columns.items()
+                for title in reversed(accepted)
+                if title in titles
+            }
+            if set(required) <= set(places):
+                return [
+                    (
+                        line,
+                        {c: "".join(row[places[c] :][:1]) if c in places else "" for c in columns},
+                    )
+                    for line, row in rows[number + 1 :]
+                    if any(row) and row != header and not row[0].startswith("#")
+                ]
+    raise LandSiftError(
+        f'"{path}" has no header with the columns {" and ".join(required)}; add that line.'
+    )
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows([header, *([_inert(cell) for cell in row] for row in rows)])
+    write_whole(path, text.getvalue().encode("utf-8-sig"))
+
+
+def _inert(cell: object) -> object:
+    """Keep a spreadsheet from running a class name as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")) else cell

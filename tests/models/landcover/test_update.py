@@ -1,0 +1,212 @@
+import csv
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import rasterio
+from affine import Affine
+from osgeo import gdal
+
+from landsift import api
+from landsift.api import ImageInput, LandSiftError, RasterInput
+from landsift.devtools import samples
+from landsift.imagery import frame
+from landsift.models.landcover import site
+from landsift.models.landcover.relabel import CHANGED, CORRECTED, KEPT, UNOBSERVED
+from landsift.tests.landscape import (
+    BARE,
+    CROP,
+    FELLED,
+    FOREST,
+    MISLABELLED,
+    THIRTY_METRES,
+    TOWN,
+    WATER,
+    image_of,
+    layout,
+    read,
+    write,
+)
+
+
+def update(land, options=None, progress=None, **changes):
+    extras = api.UpdateOutputs(
+        *(land.folder / name for name in ("confidence.tif", "status.tif", "to.csv", "report.html"))
+    )
+    arguments = {"old_map": land.map, "after": land.after, "before": land.before, **changes}
+    arguments |= {"progress": progress} if progress else {}
+    output = land.folder / "new.tif"
+    api.update_landcover(
+        **arguments, output=output, options=options or api.UpdateOptions(), extras=extras
+    )
+    return read(output)
+
+
+def with_legend(legend):
+    return api.UpdateOptions(api.RefineOptions(str(legend)))
+
+
+@pytest.mark.parametrize("classifier", ["network", "random-forest"])
+def test_change_is_mapped_errors_are_mended_and_the_rest_stays(land, classifier):
+    new = update(land, api.UpdateOptions(classify=api.ClassifyOptions(classifier)))
+    status, touched = read(land.folder / "status.tif"), land.old != land.truth
+    assert (new[~touched] == land.old[~touched]).all()
+    assert (status[~touched] == KEPT).all()
+    assert (new[FELLED] == TOWN).mean() > 0.7 < (status[FELLED] == CHANGED).mean()
+    assert (new[MISLABELLED] == WATER).mean() > 0.5 < (status[MISLABELLED] == CORRECTED).mean()
+    assert np.median(read(land.folder / "confidence.tif")) > 0.9
+
+
+def test_without_an_earlier_image_the_map_is_cleaned_against_the_new_one(land):
+    wrong = update(land, before=None) != land.truth
+    assert wrong.sum() < 0.4 * (land.old != land.truth).sum()
+
+
+def test_under_cloud_the_old_label_stays_and_is_marked(land):
+    cloud = np.zeros((200, 200), np.uint8)
+    cloud[FELLED] = 1
+    mask = RasterInput(str(write(land.folder / "cloud.tif", cloud)))
+    assert (update(land, after=replace(land.after, mask=mask))[FELLED] == FOREST).all()
+    assert ((read(land.folder / "status.tif") == UNOBSERVED) == cloud).all()
+    assert (np.isnan(read(land.folder / "confidence.tif")) == cloud).all()
+
+
+def test_the_output_keeps_the_maps_grid_within_the_overlap(land):
+    warped = str(land.folder / "degrees.tif")
+    gdal.Warp(warped, land.after.files[0].path, dstSRS="EPSG:4326", xRes=1e-4, yRes=1e-4).Close()
+    cut = gdal.Translate(
+        str(land.folder / "cut.tif"), land.before.files[0].path, srcWin=(30, 0, 150, 160)
+    )
+    cut.Close()
+    new = update(land, after=ImageInput.of(warped), before=ImageInput.of(land.folder / "cut.tif"))
+    with rasterio.open(land.folder / "new.tif") as dataset:
+        assert dataset.transform == THIRTY_METRES @ Affine.translation(30, 0)
+        assert dataset.colormap(1)[FOREST][:3] == (0, 100, 0)
+        assert dataset.tags(1)["CLASS_20"] == "Forest"
+    assert (new == land.truth[:160, 30:180]).mean() > 0.99
+
+
+def test_block_size_and_threads_do_not_change_the_result(land, monkeypatch):
+    whole, confidence = update(land), read(land.folder / "confidence.tif")
+    monkeypatch.setattr(frame, "BLOCK", 17)
+    monkeypatch.setattr(site, "core_count", lambda: 1)
+    assert (update(land) == whole).all()
+    assert np.allclose(read(land.folder / "confidence.tif"), confidence, atol=1e-5)
+
+
+def test_a_large_site_is_sampled_and_keeps_its_rare_class(land, monkeypatch):
+    monkeypatch.setattr(site, "_WINDOW", 16)
+    monkeypatch.setattr(site, "_EVEN_WINDOWS", 4)
+    assert (update(land) == land.truth).mean() > 0.99
+
+
+def test_the_steps_chained_give_the_same_map(land):
+    a, b, c, d, e = (land.folder / f"{name}.tif" for name in "abcde")
+    api.refine_landcover(land.map, land.before, a)
+    api.filter_samples(RasterInput(str(a)), land.before, b)
+    api.detect_change(land.before, land.after, c, grid=land.map)
+    change = RasterInput(str(c))
+    api.transfer_samples(RasterInput(str(b)), change, d)
+    api.classify_pixels(RasterInput(str(d)), land.after, e, old_map=land.map, change_mask=change)
+    assert (read(e) == update(land)).all()
+    assert not read(a)[MISLABELLED].any()
+    assert not read(d)[FELLED].any()
+
+
+def test_classifying_afresh_leaves_no_specks(land):
+    sparse = np.zeros((200, 200), np.uint8)
+    sparse[100:110] = land.truth[100:110]
+    noisy = read(land.after.files[0].path)
+    noisy[:, 150:152, 20:22] = noisy[:, 150:152, 180:182]
+    image = ImageInput.of(write(land.folder / "noisy.tif", noisy))
+    known = RasterInput(str(write(land.folder / "sparse.tif", sparse)))
+    api.classify_pixels(known, image, output := land.folder / "new.tif")
+    assert (read(output) == land.truth).mean() > 0.98
+    assert (read(output)[140:160, 10:30] == CROP).all()
+
+
+def test_tables_and_report_give_true_areas_and_keep_names_as_text(land):
+    legend = land.folder / "legend.csv"
+    legend.write_text("code,name\n10,=1+1\n20,<script>\n60,水\n80,town\n90,bare\n", "utf-8")
+    new = update(land, with_legend(legend))
+    with (land.folder / "to.csv").open(encoding="utf-8-sig") as file:
+        rows = {(row["from"], row["to"]): row for row in csv.DictReader(file)}
+    assert int(rows["20", "80"]["pixels"]) == ((land.old == FOREST) & (new == TOWN)).sum()
+    # On its central meridian, UTM shrinks lengths by 0.9996.
+    assert float(rows["10", "10"]["km2"]) == pytest.approx(8000 * 0.0009 / 0.9996**2, rel=1e-4)
+    assert rows["10", "10"]["from_name"] == "'=1+1"
+    report = (land.folder / "report.html").read_text("utf-8")
+    assert "&lt;script&gt;" in report
+    assert "<script>" not in report
+
+
+def test_a_map_a_third_wrong_is_ordinary_input(land):
+    random = np.random.default_rng(0)
+    shift = (random.random((20, 20)) < 1 / 3) * random.integers(1, 5, (20, 20))
+    codes = np.array([CROP, FOREST, WATER, TOWN, BARE], np.uint8)
+    old = codes[(np.searchsorted(codes, layout()) + np.kron(shift, np.ones((10, 10), int))) % 5]
+    new = update(land, old_map=RasterInput(str(write(land.folder / "poor.tif", old))))
+    assert (new != land.truth).mean() < 0.7 * (old != land.truth).mean()
+
+
+def test_bad_input_is_named_and_writes_nothing(land):
+    def raster(name, pixels, **profile):
+        return str(write(land.folder / name, pixels, **profile))
+
+    pixels, far = image_of(layout(), 1), THIRTY_METRES @ Affine.translation(900, 0)
+    shuffled = ImageInput.of(raster("shuffled.tif", pixels[[3, 2, 1, 0, 5, 4]]))
+    for changes, message in (
+        ({"options": with_legend("nlcd")}, 'that the legend "nlcd" lacks'),
+        ({"options": with_legend("worldcover")}, 'Read as "worldcover"'),
+        ({"after": ImageInput.of(raster("far.tif", pixels, transform=far))}, "do not overlap"),
+        ({"after": ImageInput.of(raster("void.tif", 0 * pixels))}, "has no clear pixel"),
+        ({"before": ImageInput.of(raster("five.tif", pixels[:5]))}, "give their roles"),
+        ({"before": shuffled}, "do not look like blue"),
+        ({"old_map": land.before.files[0]}, "choose a map of classes"),
+        ({"old_map": RasterInput(raster("real.tif", pixels[0] / 7))}, "not hold class codes"),
+    ):
+        with pytest.raises(LandSiftError, match=message):
+            update(land, **changes)
+    with pytest.raises(LandSiftError, match="is an input"):
+        api.update_landcover(land.map, land.after, land.folder / "map.tif")
+    assert not [*land.folder.glob("new.*"), *land.folder.glob(".*")]
+
+
+def test_a_cancel_leaves_the_earlier_result(land):
+    earlier, notes = update(land), []
+
+    def cancel(fraction, note=""):
+        notes.append(note)
+        if "Updating the map" in notes and fraction:
+            raise api.Cancelled
+
+    with pytest.raises(api.Cancelled):
+        update(land, progress=cancel, before=None)
+    assert (read(land.folder / "new.tif") == earlier).all()
+    assert not list(land.folder.glob(".*"))
+
+
+def test_without_swir_the_remaining_rules_are_used_and_it_is_said(land):
+    four = write(land.folder / "four.tif", read(land.before.files[0].path)[:4])
+    notes, before = [], ImageInput.of(four, roles=("Blue", "green", "red", "NIR"))
+    new = update(land, before=before, progress=lambda _, note="": notes.append(note))
+    assert "The inputs give no bci, elevation, lights, mndwi, slope" in "".join(notes)
+    assert (new == land.truth).mean() > 0.99
+
+
+def test_a_real_map_is_not_rewritten_and_torch_is_not_imported(tmp_path):
+    script = """if True:
+        import sys, pathlib
+        from landsift import api
+        old, image, legend, output = sys.argv[1:]
+        after = api.ImageInput.of(image, roles=("blue", "green", "red", "nir", "swir1"))
+        options = api.UpdateOptions(api.RefineOptions(legend))
+        api.update_landcover(api.RasterInput(old), after, pathlib.Path(output), options=options)
+        sys.exit("torch" in sys.modules)
+    """
+    (legend := tmp_path / "legend.csv").write_text(samples.RALEIGH_LEGEND)
+    paths = [samples.LAND_COVER.fetch(), samples.LANDSAT.fetch(), legend, tmp_path / "new.tif"]
+    subprocess.run([sys.executable, "-c", script, *paths], check=True)
+    assert 0.9 < (read(paths[3]) == read(paths[0])).mean() < 1
