@@ -1,4 +1,4 @@
-"""LandSift: search imagery by example, in QGIS or through `landsift.api`."""
+"""LandSift: search imagery and update land-cover maps, in QGIS or through `landsift.api`."""
 
 from __future__ import annotations
 

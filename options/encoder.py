@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..errors import LandSiftError
+from .ranges import check_choice
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,7 @@ class EncoderOptions:
     full_precision: bool = False
 
     def __post_init__(self) -> None:
-        if self.name not in PRESETS:
-            raise LandSiftError(
-                f'There is no encoder "{self.name}"; choose one of {", ".join(PRESETS)}.'
-            )
+        check_choice("encoder", self.name, PRESETS)
         if self.architecture and not self.checkpoint:
             raise LandSiftError(
                 f'The architecture "{self.architecture}" comes without weights; '

@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import LandSiftError
 from .inputs import RasterInput
-from .ranges import Range
+from .ranges import Range, check_choice
 
 LEGENDS = ("globeland30", "worldcover", "nlcd", "corine", "none")
 CHANGE_METHODS = ("ir-mad", "band-difference")
@@ -89,8 +88,3 @@ class UpdateOutputs:
     filtered: Path | None = None
     change: Path | None = None
     samples: Path | None = None
-
-
-def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise LandSiftError(f'There is no {name} "{value}"; choose one of {", ".join(choices)}.')

@@ -1,7 +1,8 @@
-"""The allowed values of a number, declared once for the API, the tools and the docks."""
+"""The allowed values of an option, declared once for the API, the tools and the docks."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..errors import LandSiftError
@@ -18,3 +19,8 @@ class Range:
             raise LandSiftError(
                 f"The {self.name} is {value:,}; choose one from {self.low:,} to {self.high:,}."
             )
+
+
+def check_choice(name: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise LandSiftError(f'There is no {name} "{value}"; choose one of {", ".join(choices)}.')

@@ -56,7 +56,7 @@ class LandCoverDock(QgsDockWidget):
         self.layers = {
             name: _layer_box() for name in ("MAP", "AFTER", "BEFORE", "DEM", "NIGHT_LIGHTS")
         }
-        hint = tr("Band roles, if the file does not say")
+        hint = tr("Band roles (optional)")
         self.roles = {name: QLineEdit(placeholderText=hint) for name in ("AFTER", "BEFORE")}
         self.legend, self.legend_table, self.folder = QComboBox(), QgsFileWidget(), QgsFileWidget()
         titles = ("GlobeLand30", "WorldCover", "NLCD", "CORINE", tr("None (no rules)"))

@@ -6,14 +6,14 @@ import io
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
-
 from ...errors import LandSiftError
 from ...options.encoder import PRESETS
 from ...progress import Countdown, Progress
 
 
 def download(name: str, progress: Progress) -> Path:
+    import huggingface_hub  # Only the search extra installs it.
+
     preset = PRESETS[name]
     cached = huggingface_hub.try_to_load_from_cache(
         preset.repository, preset.file, revision=preset.revision

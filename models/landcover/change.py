@@ -10,7 +10,8 @@ import numpy as np
 from ...errors import LandSiftError
 from ...imagery.classes import NO_CLASS, Codes
 from ...imagery.spectra import Spectra
-from ...options.landcover import CHANGE_METHODS, check_choice
+from ...options.landcover import CHANGE_METHODS
+from ...options.ranges import check_choice
 from .block import Block, Mask, Planes, Sample, at, pick, smooth
 from .irmad import Alteration
 from .otsu import Histogram

@@ -196,7 +196,7 @@ def test_without_swir_the_remaining_rules_are_used_and_it_is_said(land):
     assert (new == land.truth).mean() > 0.99
 
 
-def test_a_real_map_is_not_rewritten_and_torch_is_not_imported(tmp_path):
+def test_a_real_map_is_not_rewritten_and_the_search_extra_is_not_imported(tmp_path):
     script = """if True:
         import sys, pathlib
         from landsift import api
@@ -204,7 +204,7 @@ def test_a_real_map_is_not_rewritten_and_torch_is_not_imported(tmp_path):
         after = api.ImageInput.of(image, roles=("blue", "green", "red", "nir", "swir1"))
         options = api.UpdateOptions(api.RefineOptions(legend))
         api.update_landcover(api.RasterInput(old), after, pathlib.Path(output), options=options)
-        sys.exit("torch" in sys.modules)
+        sys.exit(bool({"torch", "huggingface_hub", "onnxruntime"} & set(sys.modules)))
     """
     (legend := tmp_path / "legend.csv").write_text(samples.RALEIGH_LEGEND)
     paths = [samples.LAND_COVER.fetch(), samples.LANDSAT.fetch(), legend, tmp_path / "new.tif"]
