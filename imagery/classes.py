@@ -12,6 +12,7 @@ from rasterio.windows import Window
 from ..errors import LandSiftError
 from ..options.inputs import RasterInput
 from .aligned import Aligned
+from .files import open_raster
 from .frame import Frame
 
 NO_CLASS = -1
@@ -21,7 +22,7 @@ Codes = NDArray[np.int32]
 
 
 class ClassReader:
-    """Zero is fill, unless the raster declares another nodata value or `zero_is_class` decides."""
+    """Unless `zero_is_class` decides, zero is a class beside other nodata or in a 0/1 map."""
 
     def __init__(
         self,
@@ -32,7 +33,9 @@ class ClassReader:
     ) -> None:
         self._path = raster.path
         self._file = Aligned(raster, frame, closer, Resampling.nearest, Resampling.nearest)
-        self._zero_is_class = bool(self._file.nodata) if zero_is_class is None else zero_is_class
+        if zero_is_class is None:
+            zero_is_class = bool(self._file.nodata) or _is_binary(raster.path)
+        self._zero_is_class = zero_is_class
 
     def read(self, window: Window) -> Codes:
         [values], valid = self._file.read([1], window)
@@ -47,3 +50,10 @@ class ClassReader:
                     f"choose a map of whole numbers up to {MAX_CODE}."
                 )
         return np.where(valid, values, np.int32(NO_CLASS)).astype(np.int32, copy=False)
+
+
+def _is_binary(path: str) -> bool:
+    """Judge by a coarse look. One that meets only zeros may have missed sparse samples."""
+    with open_raster(path) as dataset:
+        shape = (min(dataset.height, 1024), min(dataset.width, 1024))
+        return bool(dataset.read(1, out_shape=shape).max() == 1)

@@ -58,7 +58,7 @@ class Frame:
             if not shared.is_empty:
                 shared = to_pixels(project(region, self.crs), self.transform)
             common &= shared
-            if common.area < 1:
+            if common.area < 0.5:
                 raise LandSiftError(
                     f'"{self.name}" and "{other.name}" do not overlap; '
                     "choose rasters of one place, and check their CRS."

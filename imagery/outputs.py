@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import html
+import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -109,8 +111,16 @@ def stored_classes(dataset: Any) -> dict[int, tuple[str, str]]:
         colours = {
             code: "#{:02x}{:02x}{:02x}".format(*c) for code, c in dataset.colormap(1).items()
         }
+    names = {}
+    with suppress(OSError):  # rasterio does not read GDAL's category names.
+        sidecar = Path(f"{dataset.name}.aux.xml").read_text("utf-8", errors="replace")
+        found = re.findall(r"<Category ?(?:/>|>([^<]*)<)", sidecar)
+        names = dict(enumerate(map(html.unescape, found)))
     tags = dataset.tags(1)
-    return {code: (tags.get(f"{_CLASS_TAG}{code}", ""), colour) for code, colour in colours.items()}
+    return {
+        code: (tags.get(f"{_CLASS_TAG}{code}", names.get(code, "")), colours.get(code, ""))
+        for code in {*colours, *names}
+    }
 
 
 def _create(path: Path, frame: Frame, layout: Layout) -> DatasetWriter:

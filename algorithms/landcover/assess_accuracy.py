@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import asdict
 
 from qgis.core import (
@@ -9,7 +10,7 @@ from qgis.core import (
     Qgis,
     QgsProcessingContext,
     QgsProcessingOutputNumber,
-    QgsProcessingOutputVariant,
+    QgsProcessingOutputString,
     QgsProcessingParameterMapLayer,
     QgsProcessingParameterString,
     QgsRasterLayer,
@@ -52,7 +53,9 @@ class AssessAccuracy(LandCoverTool):
         self.add_report()
         self.addOutput(QgsProcessingOutputNumber("OVERALL_ACCURACY", tr("Overall accuracy")))
         self.addOutput(QgsProcessingOutputNumber("KAPPA", tr("Kappa")))
-        self.addOutput(QgsProcessingOutputVariant("CLASSES", tr("Accuracy and area by class")))
+        self.addOutput(
+            QgsProcessingOutputString("CLASSES", tr("Accuracy and area by class (JSON)"))
+        )
 
     def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         super().read_layers(parameters, context)
@@ -67,7 +70,7 @@ class AssessAccuracy(LandCoverTool):
             reference=self._reference or self._labelled_regions(),
             report=self.file("REPORT"),
         )
-        classes = [asdict(entry) for entry in found.classes]
+        classes = json.dumps([asdict(entry) for entry in found.classes], ensure_ascii=False)
         return {"OVERALL_ACCURACY": found.overall, "KAPPA": found.kappa, "CLASSES": classes}
 
     def _labelled_regions(self) -> LabelledRegions:

@@ -40,8 +40,8 @@ class ChangeDetector:
         before, after = sample.block.images["before"], sample.block.images["after"]
         if (sample.even & before.valid & after.valid).sum() < _MIN_PIXELS:
             raise LandSiftError(
-                "The two images have almost no clear ground in common; "
-                "check their overlap, nodata values and cloud masks."
+                f"The inputs have under {_MIN_PIXELS} clear pixels in common; "
+                "check their size, overlap, nodata values and cloud masks."
             )
         if method == "ir-mad":
             shift = _best_shift(sample)

@@ -20,7 +20,7 @@ _SAMPLES_PER_CLASS = 3000
 # Small enough for a chunk's activations to stay in the processor's cache.
 _CHUNK = 4096
 # One odd pixel must not outvote its neighbours.
-_LEAST_ODDS = 0.001
+_LEAST_ODDS = 1e-5
 
 _Predict = Callable[[Planes], Planes]
 

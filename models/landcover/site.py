@@ -97,6 +97,11 @@ class Site(ExitStack):
             heights = _surface(self._surfaces["elevation"], grown(window, 1))
             surfaces["slope"] = slope(heights, *self.frame.pixel_size(rows))
         maps = {name: reader.read(window) for name, reader in self._maps.items()}
+        if "change" in maps and maps["change"].max() > 1:
+            raise LandSiftError(
+                f'"{self.maps["change"].path}" is not a change mask; '
+                "choose one with 0 for unchanged and 1 for changed."
+            )
         images = {name: reader.read(window) for name, reader in self._images.items()}
         return Block(maps, images, surfaces)
 

@@ -29,6 +29,7 @@ CHANGE = Layout(
 )
 STATUS = Layout(("status",), STATUSES)
 CONFIDENCE = Layout(("confidence",))
+_UNCLEANED_SHARE = 0.15
 
 
 def site_for_rules(
@@ -76,14 +77,17 @@ def fit_relabeller(
     progress: Progress,
 ) -> Relabeller:
     """Train on the "samples" of `maps`, and calibrate on its "map" and "change" if it has them."""
-    spectra = sample.block.images["after"]
-    classifier = Classifier.fit(maps["samples"], spectra, sample.inside, options.classifier)
+    spectra, samples = sample.block.images["after"], maps["samples"]
+    unchanged = sample.inside & (maps.get("change") != 1)
+    if "map" in maps:
+        # Clean samples leave gaps between the classes, in which a classifier guesses wildly.
+        chance = np.random.default_rng(0).random(samples.shape) < _UNCLEANED_SHARE
+        samples = np.where(chance & unchanged & (samples == NO_CLASS), maps["map"], samples)
+    classifier = Classifier.fit(samples, spectra, sample.inside, options.classifier)
     if rare := [entry.name for entry in classes if entry.code not in classifier.codes]:
         progress(0, f"Too few samples to learn, and so left as they were: {', '.join(rare)}")
     relabeller = Relabeller(classifier, options)
-    if "map" not in maps:
-        return relabeller
-    return relabeller.calibrated(spectra, maps["map"], sample.inside & (maps.get("change") != 1))
+    return relabeller.calibrated(spectra, maps["map"], unchanged) if "map" in maps else relabeller
 
 
 def label_layers(labels: Labels) -> Layers:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from qgis import processing
 from qgis.core import QgsProcessingException, edit
@@ -37,5 +39,5 @@ def test_drawn_points_once_labelled_assess_the_map(land):
             points.updateFeature(feature)
     found = run("assessaccuracy", MAP=land.map.path, REFERENCE=points)
     assert (found["OVERALL_ACCURACY"], found["KAPPA"]) == pytest.approx((0.8, 0.75), abs=1e-4)
-    assert [entry["users"] for entry in found["CLASSES"]] == [1, 1, 1, 1, 0]
+    assert [entry["users"] for entry in json.loads(found["CLASSES"])] == [1, 1, 1, 1, 0]
     assert run("assessaccuracy", MAP=land.map.path, REFERENCE=land.map.path)["KAPPA"] == 1

@@ -3,6 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import rasterio
+from osgeo import gdal
 from sklearn.metrics import cohen_kappa_score
 
 from landsift.api import LabelledRegions, LandSiftError, RasterInput, assess_accuracy, draw_points
@@ -50,3 +51,15 @@ def test_points_are_distinct_spread_and_on_their_class(land, monkeypatch):
     assert len({tuple(place) for place in points.places}) == 1500
     assert np.mean(points.places, axis=0) == pytest.approx(THIRTY_METRES @ (100, 100), abs=150)
     assert points == draw_points(land.map, 300) != draw_points(land.map, 300, seed=1)
+
+
+def test_zero_is_a_class_in_a_binary_map_and_category_names_are_read(land):
+    old, truth = (
+        RasterInput(str(write(land.folder / f"{number}.tif", (codes == 20).astype(np.uint8))))
+        for number, codes in enumerate((land.old, land.truth))
+    )
+    with gdal.Open(old.path) as dataset:
+        dataset.GetRasterBand(1).SetCategoryNames(["", "Wood & scrub"])
+    found = assess_accuracy(old, truth)
+    assert found.overall == pytest.approx(1 - 600 / 200**2, abs=1e-5)
+    assert [entry.name for entry in found.classes] == ["Class 0", "Wood & scrub"]

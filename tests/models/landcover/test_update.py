@@ -171,6 +171,8 @@ def test_bad_input_is_named_and_writes_nothing(land):
             update(land, **changes)
     with pytest.raises(LandSiftError, match="is an input"):
         api.update_landcover(land.map, land.after, land.folder / "map.tif")
+    with pytest.raises(LandSiftError, match="is not a change mask"):
+        api.transfer_samples(land.map, land.map, land.folder / "new.tif")
     assert not [*land.folder.glob("new.*"), *land.folder.glob(".*")]
 
 
