@@ -65,6 +65,14 @@ class Site(ExitStack):
             progress(0, note)
 
     def __enter__(self) -> Site:
+        try:
+            self._open()
+        except BaseException:
+            self.close()  # `with` does not exit what it failed to enter.
+            raise
+        return self
+
+    def _open(self) -> None:
         frame = self.frame
         self.enter_context(gdal_settings())
         # Blocks run side by side; one thread each also makes results independent of the machine.
@@ -78,7 +86,6 @@ class Site(ExitStack):
             name: Aligned(raster, frame, self, Resampling.bilinear, Resampling.bilinear)
             for name, raster in self._surface_files.items()
         }
-        return self
 
     @property
     def paths(self) -> list[str]:
