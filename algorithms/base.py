@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from qgis.core import (
@@ -16,6 +17,7 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingParameterDefinition,
+    QgsProcessingParameterEnum,
     QgsProcessingParameterNumber,
 )
 
@@ -100,6 +102,15 @@ class Tool(QgsProcessingAlgorithm):
         if isinstance(text, str) and re.search(r"\[.+\]\s*$", text) and not crs.isValid():
             raise LandSiftError(tr('The CRS of "{}" is unknown; check its code.').format(text))
         return extent_regions(self.parameterAsExtent(parameters, name, context), crs)
+
+    def add_choice(
+        self, name: str, label: str, choices: Sequence[str], advanced: bool, hint: str = ""
+    ) -> None:
+        """Add a choice by name, not by position. The first is the default."""
+        parameter = QgsProcessingParameterEnum(
+            name, label, list(choices), defaultValue=choices[0], usesStaticStrings=True
+        )
+        self.add(parameter, hint, advanced)
 
     def add(
         self, parameter: QgsProcessingParameterDefinition, hint: str = "", advanced: bool = False

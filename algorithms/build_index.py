@@ -11,7 +11,6 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingOutputNumber,
     QgsProcessingParameterBoolean,
-    QgsProcessingParameterEnum,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
@@ -111,17 +110,8 @@ class BuildIndex(Tool):
         )
 
     def _add_encoder(self) -> None:
-        self.add(
-            QgsProcessingParameterEnum(
-                "ENCODER",
-                tr("Encoder"),
-                list(PRESETS),
-                defaultValue=EncoderOptions().name,
-                usesStaticStrings=True,
-            ),
-            tr("Its weights are downloaded from huggingface.co on first use."),
-            advanced=True,
-        )
+        hint = tr("Its weights are downloaded from huggingface.co on first use.")
+        self.add_choice("ENCODER", tr("Encoder"), list(PRESETS), advanced=True, hint=hint)
         self.add(
             QgsProcessingParameterFile("CHECKPOINT", tr("Local checkpoint"), optional=True),
             tr("Weights to use instead of downloading, such as RemoteCLIP's."),

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+import html
+import re
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from rasterio.enums import Resampling
+from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from ..errors import LandSiftError
@@ -17,6 +20,7 @@ from .frame import Frame
 
 NO_CLASS = -1
 MAX_CODE = 65534
+CLASS_TAG = "CLASS_"
 Codes = NDArray[np.int32]
 """Class codes, with `NO_CLASS` where there is none."""
 
@@ -32,7 +36,7 @@ class ClassReader:
         zero_is_class: bool | None = None,
     ) -> None:
         self._path = raster.path
-        self._file = Aligned(raster, frame, closer, Resampling.nearest, Resampling.nearest)
+        self._file = Aligned(raster, frame, closer)
         if zero_is_class is None:
             zero_is_class = bool(self._file.nodata) or _is_binary(raster.path)
         self._zero_is_class = zero_is_class
@@ -50,6 +54,40 @@ class ClassReader:
                     f"choose a map of whole numbers up to {MAX_CODE}."
                 )
         return np.where(valid, values, np.int32(NO_CLASS)).astype(np.int32, copy=False)
+
+
+class ChangeReader(ClassReader):
+    """Reads a mask of 0 for unchanged and 1 for changed."""
+
+    def __init__(self, raster: RasterInput, frame: Frame, closer: ExitStack) -> None:
+        super().__init__(raster, frame, closer, zero_is_class=True)
+
+    def read(self, window: Window) -> Codes:
+        if (codes := super().read(window)).max() > 1:
+            raise LandSiftError(
+                f'"{self._path}" is not a change mask; '
+                "choose one with 0 for unchanged and 1 for changed."
+            )
+        return codes
+
+
+def stored_classes(dataset: DatasetReader) -> dict[int, tuple[str, str]]:
+    """Return the name and colour, either possibly empty, that a file gives its class codes."""
+    colours = {}
+    with suppress(ValueError):  # It has no palette.
+        colours = {
+            code: "#{:02x}{:02x}{:02x}".format(*c) for code, c in dataset.colormap(1).items()
+        }
+    names = {}
+    with suppress(OSError):  # rasterio does not read GDAL's category names.
+        sidecar = Path(f"{dataset.name}.aux.xml").read_text("utf-8", errors="replace")
+        found = re.findall(r"<Category ?(?:/>|>([^<]*)<)", sidecar)
+        names = dict(enumerate(map(html.unescape, found)))
+    tags = dataset.tags(1)
+    return {
+        code: (tags.get(f"{CLASS_TAG}{code}", names.get(code, "")), colours.get(code, ""))
+        for code in {*colours, *names}
+    }
 
 
 def _is_binary(path: str) -> bool:

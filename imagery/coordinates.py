@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from rasterio._err import CPLE_BaseError  # rasterio raises it but does not export it.
 from rasterio.crs import CRS
 from rasterio.errors import CRSError
+from rasterio.io import DatasetReader
 from shapely.geometry import shape
 
 from ..errors import LandSiftError
-from ..options.inputs import Region
+from ..options.inputs import RasterInput, Region
 
 _METRES_PER_RADIAN = 6_371_000
 
@@ -34,6 +35,12 @@ def parse_crs(text: str) -> CRS:
 def same_crs(first: str | None, second: str | None) -> bool:
     """Tell whether coordinates carry over unchanged. As in QGIS, they do where a CRS is missing."""
     return not first or not second or parse_crs(first) == parse_crs(second)
+
+
+def effective_crs(raster: RasterInput, dataset: DatasetReader) -> str | None:
+    """Return, as WKT, the CRS that the user set, or else the file's."""
+    crs = parse_crs(raster.crs) if raster.crs else dataset.crs
+    return crs.to_wkt(version="WKT2_2019") if crs else None
 
 
 def reproject(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from rasterio.windows import Window
 
 from ..errors import LandSiftError
 from ..options.inputs import RasterInput, Region
-from .coordinates import parse_crs, pixel_size, project, reproject, to_pixels
+from .coordinates import effective_crs, parse_crs, pixel_size, project, reproject, to_pixels
 from .files import open_raster
 
 BLOCK = 512
@@ -36,9 +37,8 @@ class Frame:
         if dataset is None:
             with open_raster(raster.path) as opened:
                 return cls.of(raster, opened)
-        crs = parse_crs(raster.crs) if raster.crs else dataset.crs
         transform = Affine.scale(1, -1) if dataset.transform.is_identity else dataset.transform
-        wkt = crs.to_wkt(version="WKT2_2019") if crs else None
+        wkt = effective_crs(raster, dataset)
         return cls(Path(raster.path).name, transform, wkt, dataset.width, dataset.height)
 
     def footprint(self) -> Region:
@@ -89,6 +89,14 @@ class Frame:
         corner, across, down = reproject(points, self.crs, _EQUAL_AREA)
         (a, b), (c, d) = (across - corner).T, (down - corner).T
         return np.asarray(np.abs(a * d - b * c))
+
+    def km2(self, window: Window) -> NDArray[np.float64]:
+        """Return the true area of each pixel of `window`, row after row."""
+        return np.repeat(self._row_km2[window.toslices()[0]], window.width)
+
+    @cached_property
+    def _row_km2(self) -> NDArray[np.float64]:
+        return self.pixel_areas() / 1e6
 
     def pixel_area(self) -> float:
         """Return roughly the area of the middle pixel."""

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import html
-import re
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,12 +17,10 @@ from rasterio.windows import Window
 
 from ..errors import LandSiftError
 from ..options.results import MapClass
-from .classes import NO_CLASS
+from .classes import CLASS_TAG, NO_CLASS
 from .files import gdal_settings
 from .frame import Frame
-from .writing import writing_to
-
-_CLASS_TAG = "CLASS_"
+from .writing import replacing, writing_to
 
 
 @dataclass(frozen=True)
@@ -63,30 +58,22 @@ class RasterWriter:
 def create_rasters(
     frame: Frame, outputs: Mapping[str, tuple[Path, Layout]]
 ) -> Iterator[dict[str, RasterWriter]]:
-    paths = {key: path for key, (path, _) in outputs.items()}
-    temporaries = {key: path.with_name(f".{uuid.uuid4().hex}.part") for key, path in paths.items()}
-    try:
+    with ExitStack() as renames:
+        files = {path: renames.enter_context(replacing(path)) for path, _ in outputs.values()}
         with gdal_settings(), ExitStack() as closer:
             writers = {}
             for key, (path, layout) in outputs.items():
                 with _failing_as(path):
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    dataset = closer.enter_context(_create(temporaries[key], frame, layout))
+                    dataset = closer.enter_context(_create(files[path], frame, layout))
                 writers[key] = RasterWriter(path, dataset)
             yield writers
-        for key, temporary in temporaries.items():
-            with _failing_as(paths[key]):
+        for path, temporary in files.items():
+            with _failing_as(path):
                 _check_whole(temporary)
-        for key, temporary in temporaries.items():
-            with writing_to(paths[key]):
-                temporary.replace(paths[key])
-            # Statistics and pyramids of a replaced file would be shown as this one's.
-            for suffix in (".aux.xml", ".ovr"):
-                Path(f"{paths[key]}{suffix}").unlink(missing_ok=True)
-    finally:
-        for temporary in temporaries.values():
-            with suppress(OSError):
-                temporary.unlink()
+    # Statistics and pyramids of a replaced file would be shown as this one's.
+    for path in files:
+        for suffix in (".aux.xml", ".ovr"):
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str]) -> None:
@@ -102,25 +89,6 @@ def check_geotiff(*paths: Path | None) -> None:
     for path in filter(None, paths):
         if path.suffix.lower() not in (".tif", ".tiff"):
             raise LandSiftError(f'The output is a GeoTIFF; end "{path.name}" in .tif.')
-
-
-def stored_classes(dataset: Any) -> dict[int, tuple[str, str]]:
-    """Return the name and colour, either possibly empty, that a file gives its class codes."""
-    colours = {}
-    with suppress(ValueError):  # It has no palette.
-        colours = {
-            code: "#{:02x}{:02x}{:02x}".format(*c) for code, c in dataset.colormap(1).items()
-        }
-    names = {}
-    with suppress(OSError):  # rasterio does not read GDAL's category names.
-        sidecar = Path(f"{dataset.name}.aux.xml").read_text("utf-8", errors="replace")
-        found = re.findall(r"<Category ?(?:/>|>([^<]*)<)", sidecar)
-        names = dict(enumerate(map(html.unescape, found)))
-    tags = dataset.tags(1)
-    return {
-        code: (tags.get(f"{_CLASS_TAG}{code}", names.get(code, "")), colours.get(code, ""))
-        for code in {*colours, *names}
-    }
 
 
 def _create(path: Path, frame: Frame, layout: Layout) -> DatasetWriter:
@@ -145,7 +113,7 @@ def _create(path: Path, frame: Frame, layout: Layout) -> DatasetWriter:
     dataset.update_tags(**layout.tags)
     if layout.classes:
         dataset.write_colormap(1, {c.code: (*bytes.fromhex(c.colour[1:]),) for c in layout.classes})
-        dataset.update_tags(1, **{f"{_CLASS_TAG}{c.code}": c.name for c in layout.classes})
+        dataset.update_tags(1, **{f"{CLASS_TAG}{c.code}": c.name for c in layout.classes})
     return dataset
 
 

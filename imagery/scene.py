@@ -15,7 +15,7 @@ from rasterio.io import DatasetReader
 from ..errors import LandSiftError
 from ..options.inputs import RasterInput
 from .bands import choose_bands, is_ready_to_show
-from .coordinates import parse_crs, pixel_size
+from .coordinates import effective_crs, pixel_size
 
 _CHIP_PIXELS = 640
 
@@ -76,7 +76,6 @@ def describe(dataset: DatasetReader, raster: RasterInput) -> Scene:
         raise LandSiftError(
             f'"{raster.path}" holds complex numbers; convert them to amplitude first.'
         )
-    crs = parse_crs(raster.crs) if raster.crs else dataset.crs
     declared = {dataset.nodatavals[band - 1] for band in bands} - {None}
     nodata = declared if raster.nodata is None else raster.nodata
     return Scene(
@@ -84,7 +83,7 @@ def describe(dataset: DatasetReader, raster: RasterInput) -> Scene:
         width=dataset.width,
         height=dataset.height,
         geotransform=None if dataset.transform.is_identity else dataset.transform.to_gdal(),
-        crs=crs.to_wkt(version="WKT2_2019") if crs else None,
+        crs=effective_crs(raster, dataset),
         band_count=dataset.count,
         bands=bands,
         kind="colour" if is_ready_to_show(dataset, bands) else data_type,

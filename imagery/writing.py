@@ -23,17 +23,23 @@ def writing_to(path: Path) -> Iterator[None]:
         ) from error
 
 
-def write_whole(path: Path, content: bytes | memoryview) -> None:
-    """Write under a temporary name and rename, so that a failure leaves the old file as it was."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary name that becomes `path` on success, so a failure leaves the old file."""
     temporary = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with writing_to(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            with temporary.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+        yield temporary
+        with writing_to(path):
             temporary.replace(path)
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def write_whole(path: Path, content: bytes | memoryview) -> None:
+    with replacing(path) as temporary, writing_to(path), temporary.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())

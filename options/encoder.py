@@ -71,7 +71,7 @@ class EncoderOptions:
         full_precision: Compute in 32-bit floats, without the faster approximations.
     """
 
-    name: str = "clip-vit-b32"
+    name: str = next(iter(PRESETS))
     checkpoint: str | None = None
     architecture: str | None = None
     full_precision: bool = False

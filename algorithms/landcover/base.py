@@ -10,7 +10,6 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingParameterBoolean,
-    QgsProcessingParameterEnum,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterRasterDestination,
@@ -79,12 +78,6 @@ class LandCoverTool(Tool):
 
     def add_raster(self, name: str, label: str, hint: str = "", optional: bool = False) -> None:
         self.add(QgsProcessingParameterRasterLayer(name, label, optional=optional), hint)
-
-    def add_choice(self, name: str, label: str, choices: tuple[str, ...], advanced: bool) -> None:
-        parameter = QgsProcessingParameterEnum(
-            name, label, list(choices), defaultValue=choices[0], usesStaticStrings=True
-        )
-        self.add(parameter, advanced=advanced)
 
     def add_output(
         self, name: str, label: str, optional: bool = False, wanted: bool = False

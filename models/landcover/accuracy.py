@@ -17,7 +17,6 @@ from ...errors import LandSiftError
 from ...imagery.classes import MAX_CODE, NO_CLASS, ClassReader, Codes
 from ...imagery.coordinates import project, to_pixels
 from ...imagery.frame import Frame
-from ...imagery.outputs import check_outputs
 from ...options.inputs import LabelledRegions, RasterInput
 from ...options.landcover import MAX_CLASSES
 from ...options.results import Accuracy, ClassAccuracy, MapClass
@@ -39,7 +38,7 @@ def assess_accuracy(
     """A point of the reference is one sample; so is each pixel of a polygon or a raster."""
     pairs: _Pairs = Counter()
     with Site(progress, {"map": class_map}, {}) as site:
-        check_outputs([report], site.paths)
+        site.check_outputs(others=[report])
         mapped = NO_LEGEND.classes(site.census, class_map.path)
         truth: ClassReader | _Shapes
         if isinstance(reference, RasterInput):
@@ -47,11 +46,10 @@ def assess_accuracy(
             truth = ClassReader(reference, site.frame, site, 0 in site.census or None)
         else:
             truth = _Shapes(reference, site.frame, mapped)
-        row_km2, km2 = site.frame.pixel_areas() / 1e6, np.zeros(MAX_CODE + 2)
+        km2 = np.zeros(MAX_CODE + 2)
         for window, layers in site.stream(lambda block: dict(block.maps), halo=0):
             codes = layers["map"]
-            areas = np.repeat(row_km2[window.toslices()[0]], window.width)
-            km2 += np.bincount(codes.ravel() - NO_CLASS, areas, len(km2))
+            km2 += np.bincount(codes.ravel() - NO_CLASS, site.frame.km2(window), len(km2))
             pairs += _count(codes, truth.read(window))
             if isinstance(truth, _Shapes):
                 pairs += truth.count_points(codes, window)

@@ -24,7 +24,7 @@ class Tally:
     """Counts pixels and true areas, block by block, by old class and by what became of them."""
 
     def __init__(self, classes: Sequence[MapClass], frame: Frame) -> None:
-        self.classes, self._row_km2 = classes, frame.pixel_areas() / 1e6
+        self.classes, self._frame = classes, frame
         count = len(classes)
         # Number 0 stands for no class: it is the last entry, where the code -1 leads.
         self._numbers = np.zeros(classes[-1].code + 2, np.int32)
@@ -39,7 +39,7 @@ class Tally:
         cells = (cells * statuses + layers["status"].clip(0)) * steps
         for step in _STEPS:
             cells += layers[step] >= 0
-        areas = np.repeat(self._row_km2[window.toslices()[0]], window.width)
+        areas = self._frame.km2(window)
         for sums, weights in ((self._pixels, None), (self._km2, areas)):
             sums += np.bincount(cells.ravel(), weights, sums.size).reshape(sums.shape)
 

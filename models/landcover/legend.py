@@ -11,9 +11,8 @@ from pathlib import Path
 from PIL import ImageColor
 
 from ...errors import LandSiftError
-from ...imagery.classes import MAX_CODE
+from ...imagery.classes import MAX_CODE, stored_classes
 from ...imagery.files import open_raster
-from ...imagery.outputs import stored_classes
 from ...options.landcover import LEGENDS
 from ...options.results import MapClass
 from .tables import DATA, read_table

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from ...imagery.aligned import Aligned
 from ...imagery.classes import NO_CLASS, ClassReader
 from ...imagery.files import gdal_settings
 from ...imagery.frame import Frame, grown
+from ...imagery.outputs import check_geotiff, check_outputs
 from ...imagery.spectra import Image, ImageReader, Spectra
 from ...imagery.terrain import slope
 from ...options.inputs import RasterInput
@@ -30,6 +32,7 @@ from ..cores import core_count
 from .block import Block, Planes, Sample
 
 Layers = dict[str, NDArray[Any]]
+_Reader = Callable[[RasterInput, Frame, ExitStack], ClassReader]
 
 _WINDOW = 96
 _EVEN_WINDOWS = 100
@@ -48,13 +51,13 @@ class Site(ExitStack):
         maps: Mapping[str, RasterInput | None],
         images: Mapping[str, Image | None],
         surfaces: Mapping[str, RasterInput | None] | None = None,
-        zero_is_class: Mapping[str, bool | None] | None = None,
+        readers: Mapping[str, _Reader] | None = None,
         grid: RasterInput | None = None,
     ) -> None:
         super().__init__()
         self._progress = progress
         self.maps, self.images = _given(maps), _given(images)
-        self._surface_files, self._zero_is_class = _given(surfaces or {}), zero_is_class or {}
+        self._surface_files, self._readers = _given(surfaces or {}), readers or {}
         frames = [Frame.of(raster) for raster in (grid, *self.maps.values()) if raster]
         frames += [image.frame() for image in self.images.values()]
         self.frame = frames[0].within(*frames[1:])
@@ -78,7 +81,7 @@ class Site(ExitStack):
         # Blocks run side by side; one thread each also makes results independent of the machine.
         self.enter_context(threadpool_limits(1))
         self._maps = {
-            name: ClassReader(raster, frame, self, self._zero_is_class.get(name))
+            name: self._readers.get(name, ClassReader)(raster, frame, self)
             for name, raster in self.maps.items()
         }
         self._images = {name: ImageReader(i, frame, self) for name, i in self.images.items()}
@@ -87,10 +90,14 @@ class Site(ExitStack):
             for name, raster in self._surface_files.items()
         }
 
-    @property
-    def paths(self) -> list[str]:
+    def check_outputs(
+        self, *rasters: Path | None, others: Sequence[Path | None] = (), spare: Sequence[str] = ()
+    ) -> None:
+        """Refuse rasters that are no GeoTIFFs, and any output on an input or a path to `spare`."""
         images = [raster for image in self.images.values() for raster in image.rasters]
-        return [r.path for r in (*self.maps.values(), *self._surface_files.values(), *images)]
+        inputs = (*self.maps.values(), *self._surface_files.values(), *images)
+        check_geotiff(*rasters)
+        check_outputs([*rasters, *others], [*(raster.path for raster in inputs), *spare])
 
     @property
     def census(self) -> dict[int, int]:
@@ -98,17 +105,14 @@ class Site(ExitStack):
         return {code: sum(n for n, _ in places) for code, places in sorted(self._places.items())}
 
     def read(self, window: Window) -> Block:
-        surfaces = {name: _surface(file, window) for name, file in self._surfaces.items()}
-        if "elevation" in surfaces:
-            rows = np.arange(window.row_off, window.row_off + window.height)
-            heights = _surface(self._surfaces["elevation"], grown(window, 1))
-            surfaces["slope"] = slope(heights, *self.frame.pixel_size(rows))
+        surfaces = {}
+        for name, file in self._surfaces.items():
+            wider = _surface(file, grown(window, 1))
+            surfaces[name] = wider[1:-1, 1:-1]
+            if name == "elevation":
+                rows = np.arange(window.row_off, window.row_off + window.height)
+                surfaces["slope"] = slope(wider, *self.frame.pixel_size(rows))
         maps = {name: reader.read(window) for name, reader in self._maps.items()}
-        if "change" in maps and maps["change"].max() > 1:
-            raise LandSiftError(
-                f'"{self.maps["change"].path}" is not a change mask; '
-                "choose one with 0 for unchanged and 1 for changed."
-            )
         images = {name: reader.read(window) for name, reader in self._images.items()}
         return Block(maps, images, surfaces)
 

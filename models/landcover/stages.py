@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from rasterio.windows import Window
 
-from ...imagery.classes import NO_CLASS, Codes
+from ...imagery.classes import NO_CLASS, ClassReader, Codes
 from ...imagery.outputs import Layout, create_rasters
 from ...imagery.roles import require_roles
 from ...imagery.spectra import Image
@@ -40,8 +41,8 @@ def site_for_rules(
 ) -> tuple[Site, Legend]:
     legend = load_legend(options.legend)
     surfaces = {"elevation": options.dem, "lights": options.night_lights}
-    zero_is_class = {"map": 0 in legend.entries if legend.entries else None}
-    return Site(progress, {"map": old_map}, images, surfaces, zero_is_class), legend
+    reader = partial(ClassReader, zero_is_class=0 in legend.entries if legend.entries else None)
+    return Site(progress, {"map": old_map}, images, surfaces, {"map": reader}), legend
 
 
 def fit_refiner(

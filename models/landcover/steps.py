@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...imagery.outputs import Layout, check_geotiff, check_outputs
+from ...imagery.classes import ChangeReader
+from ...imagery.outputs import Layout
 from ...imagery.roles import SENSOR_TAG, describe_image, require_roles
 from ...options.inputs import ImageInput, RasterInput
 from ...options.landcover import CHANGE_METHODS, ClassifyOptions, FilterOptions, RefineOptions
@@ -30,7 +31,7 @@ def prepare_image(image: ImageInput, output: Path, progress: Progress = silent) 
     described = describe_image(image)
     require_roles(described)
     with Site(progress, {}, {"image": described}) as site:
-        _check(site, output)
+        site.check_outputs(output)
         if described.is_guessed:
             check_band_order(described, site.sample().block.images["image"])
 
@@ -55,7 +56,7 @@ def refine_landcover(
         old_map, {"image": describe_image(image)}, options, progress
     )
     with site:
-        _check(site, output, tables=(thresholds,))
+        site.check_outputs(output, others=(thresholds,))
         refiner = stages.fit_refiner(site, site.sample(), "image", legend, options.rules, progress)
         layout = _classes(site, old_map, legend)
         written = stages.write_layers(
@@ -76,7 +77,7 @@ def filter_samples(
 ) -> Written:
     """Write the map without its small or confusable spectral subclasses."""
     with Site(progress, {"map": old_map}, {"image": describe_image(image)}) as site:
-        _check(site, output, tables=(clusters,))
+        site.check_outputs(output, others=(clusters,))
         layout, sample = _classes(site, old_map), site.sample()
         codes, spectra = sample.block.maps["map"], sample.block.images["image"]
         kept = SubclassFilter.fit(codes, spectra, sample.inside, options)
@@ -102,7 +103,7 @@ def detect_change(
     """Write 1 where the ground changed and 0 where not, on the grid of `grid` or else `before`."""
     images = {"before": describe_image(before), "after": describe_image(after)}
     with Site(progress, {}, images, grid=grid) as site:
-        _check(site, output, magnitude)
+        site.check_outputs(output, magnitude)
         detector = change.ChangeDetector.fit(site.sample(), method)
         progress(0, detector.describe())
 
@@ -119,8 +120,8 @@ def transfer_samples(
 ) -> Written:
     """Write the samples that lie on unchanged ground."""
     maps = {"samples": samples, "change": change_mask}
-    with Site(progress, maps, {}, zero_is_class={"change": True}) as site:
-        _check(site, output)
+    with Site(progress, maps, {}, readers={"change": ChangeReader}) as site:
+        site.check_outputs(output)
         return stages.write_layers(
             site,
             lambda block: {"output": stages.transferred(**block.maps)},
@@ -142,8 +143,8 @@ def classify_pixels(
     """Classify an image. With `old_map`, its labels stay unless there is evidence against them."""
     maps = {"map": old_map, "samples": samples, "change": change_mask}
     images = {"after": describe_image(image)}
-    with Site(progress, maps, images, zero_is_class={"change": True}) as site:
-        _check(site, output, confidence, status)
+    with Site(progress, maps, images, readers={"change": ChangeReader}) as site:
+        site.check_outputs(output, confidence, status)
         sample, layout = site.sample(), _classes(site, samples)
         known = sample.block.maps
         relabeller = stages.fit_relabeller(sample, known, layout.classes, options, progress)
@@ -167,8 +168,3 @@ def classify_pixels(
 
 def _classes(site: Site, raster: RasterInput, legend: Legend = NO_LEGEND) -> Layout:
     return Layout(("class",), legend.classes(site.census, raster.path))
-
-
-def _check(site: Site, *rasters: Path | None, tables: tuple[Path | None, ...] = ()) -> None:
-    check_geotiff(*rasters)
-    check_outputs([*rasters, *tables], site.paths)

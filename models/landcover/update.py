@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
-from ...imagery.outputs import Layout, check_geotiff, check_outputs
+from ...imagery.outputs import Layout
 from ...imagery.roles import describe_image
 from ...options.inputs import ImageInput, RasterInput
 from ...options.landcover import UpdateOptions, UpdateOutputs
@@ -72,8 +72,12 @@ def update_landcover(
                 name: (getattr(extras, name), labels) for name in ("refined", "filtered", "samples")
             },
         }
-        check_geotiff(*(path for path, _ in rasters.values()))
-        check_outputs([output, *astuple(extras)], [*site.paths, options.refine.legend])
+        site.check_outputs(
+            *(path for path, _ in rasters.values()),
+            # Without an earlier image no change mask is written, but its name is still checked.
+            others=(extras.transitions, extras.report, None if before else extras.change),
+            spare=[options.refine.legend],
+        )
 
         progress(0, "Estimating from a sample")
         sample = site.sample()
