@@ -1,6 +1,10 @@
 """The Python API. These functions are also the jobs that the worker runs for QGIS."""
 
 from .errors import Cancelled, LandSiftError
+from .models.fewshot.anomalies import find_anomalies
+from .models.fewshot.classify import classify_few_shot, preview_few_shot
+from .models.fewshot.describe import describe_classes
+from .models.fewshot.training import train_few_shot
 from .models.index.build import build_index, preview_index
 from .models.index.store import close_indexes
 from .models.landcover.accuracy import assess_accuracy
@@ -14,10 +18,12 @@ from .models.landcover.steps import (
     transfer_samples,
 )
 from .models.landcover.update import update_landcover
+from .models.scenes.classify import classify_scenes
 from .models.search.heatmap import write_heatmap
 from .models.search.similar import prepare_search, search_similar
 from .models.search.thumbnails import render_thumbnails
 from .options.encoder import EncoderOptions
+from .options.fewshot import Endpoint, EpisodeOptions, FewShotOptions
 from .options.grid import GridOptions
 from .options.inputs import ImageInput, LabelledRegions, RasterInput, Region
 from .options.landcover import (
@@ -27,12 +33,17 @@ from .options.landcover import (
     UpdateOptions,
     UpdateOutputs,
 )
+from .options.scenes import Examples, SceneInput
 from .options.search import IndexOptions, Query
 
 __all__ = [
     "Cancelled",
     "ClassifyOptions",
     "EncoderOptions",
+    "Endpoint",
+    "EpisodeOptions",
+    "Examples",
+    "FewShotOptions",
     "FilterOptions",
     "GridOptions",
     "ImageInput",
@@ -43,21 +54,28 @@ __all__ = [
     "RasterInput",
     "RefineOptions",
     "Region",
+    "SceneInput",
     "UpdateOptions",
     "UpdateOutputs",
     "assess_accuracy",
     "build_index",
+    "classify_few_shot",
     "classify_pixels",
+    "classify_scenes",
     "close_indexes",
+    "describe_classes",
     "detect_change",
     "draw_points",
     "filter_samples",
+    "find_anomalies",
     "prepare_image",
     "prepare_search",
+    "preview_few_shot",
     "preview_index",
     "refine_landcover",
     "render_thumbnails",
     "search_similar",
+    "train_few_shot",
     "transfer_samples",
     "update_landcover",
     "write_heatmap",

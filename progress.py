@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import time
-from typing import Protocol
+from collections.abc import Iterable, Iterator
+from typing import Protocol, TypeVar
+
+_T = TypeVar("_T")
 
 
 class Progress(Protocol):
@@ -30,6 +33,13 @@ class Countdown:
             note = f"{done:,} of {self._total:,} {self._unit}, about {_duration(left)} left"
             self._next_note = elapsed + min(max(5, left / 20), 300)
         self._progress(done / self._total, note)
+
+
+def counted(items: Iterable[_T], total: int, unit: str, progress: Progress) -> Iterator[_T]:
+    countdown = Countdown(progress, total, unit)
+    for done, item in enumerate(items):
+        countdown.reach(done)
+        yield item
 
 
 def _duration(seconds: float) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
@@ -51,7 +52,11 @@ class Aligned:
             and np.allclose(into_own @ corner, on_grid @ corner, rtol=0, atol=0.01)
         ):
             is_coarser = frame.pixel_area() > 2.25 * own.pixel_area()
-            self._warp(own, coarsen if is_coarser else refine, closer)
+            resampling, nodata = coarsen if is_coarser else refine, next(iter(self.nodata), None)
+            with reading(self._path):
+                self._view = closer.enter_context(warped(dataset, own, frame, nodata, resampling))
+            self._alpha, self._is_masked = self._view.count, False
+            self._left = self._top = 0
 
     def read(self, bands: Sequence[int], window: Window) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Return (bands, rows, columns) values, and where all are valid. Any window will do."""
@@ -74,27 +79,24 @@ class Aligned:
                     valid[part] &= view.read_masks(1, window=source) > 0
         return data, valid
 
-    def _warp(self, own: Frame, resampling: Resampling, closer: ExitStack) -> None:
-        frame, dataset = self._frame, self._view
-        crs = frame.crs or own.crs or _ANY_CRS
-        nodata = self.nodata[0] if self.nodata else None
-        if nodata is None and resampling == Resampling.average:
-            nodata = 0  # Undeclared fill must not be averaged into the edge.
-        with reading(self._path):
-            self._view = closer.enter_context(
-                WarpedVRT(
-                    dataset,
-                    src_crs=own.crs or crs,
-                    src_transform=own.transform,
-                    src_nodata=nodata,
-                    crs=crs,
-                    transform=frame.transform,
-                    width=frame.width,
-                    height=frame.height,
-                    resampling=resampling,
-                    tolerance=0.01,
-                    add_alpha=ColorInterp.alpha not in dataset.colorinterp,
-                )
-            )
-        self._alpha, self._is_masked = self._view.count, False
-        self._left = self._top = 0
+
+def warped(
+    dataset: DatasetReader, own: Frame, frame: Frame, nodata: float | None, resampling: Resampling
+) -> WarpedVRT:
+    """Return a view on `frame` of a dataset that lies on `own`. Its last band is alpha."""
+    crs = frame.crs or own.crs or _ANY_CRS
+    if nodata is None and resampling == Resampling.average:
+        nodata = 0  # Undeclared fill must not be averaged into the edge.
+    return WarpedVRT(
+        dataset,
+        src_crs=own.crs or crs,
+        src_transform=own.transform,
+        src_nodata=nodata,
+        crs=crs,
+        transform=frame.transform,
+        width=frame.width,
+        height=frame.height,
+        resampling=resampling,
+        tolerance=0.01,
+        add_alpha=ColorInterp.alpha not in dataset.colorinterp,
+    )

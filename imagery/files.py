@@ -55,6 +55,11 @@ def absolute(path: str) -> str:
     return path
 
 
+def modified(path: str) -> int:
+    """Return when a file was last written, or 0 for a name that is no file."""
+    return os.stat(path).st_mtime_ns if os.path.isfile(path) else 0
+
+
 def open_dataset(path: str) -> DatasetReader:
     """Open a local raster that the caller keeps. Read it inside `reading`."""
     if _REMOTE.search(path):

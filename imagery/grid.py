@@ -15,6 +15,7 @@ from .coordinates import project, to_pixels
 from .scene import Scene
 
 _ROOF_METRES = 25
+_BLOCK_METRES = 60
 _NEARLY_SQUARE = 1.5
 
 
@@ -36,13 +37,29 @@ def _suitable_tile_size(scene: Scene, alone: bool) -> int:
     """
     if scene.is_chip and not scene.crs and not alone:
         return max(scene.width, scene.height)
+    return _size_for(scene, _ROOF_METRES, tiles_across=12 if alone else 0)
+
+
+def scene_tile_size(scene: Scene) -> int:
+    """Return a size that shows what kind of place a tile is: a block rather than a house."""
+    return _size_for(scene, _BLOCK_METRES, tiles_across=6)
+
+
+def _size_for(scene: Scene, metres: float, tiles_across: int) -> int:
     size = 128
     if scene.crs and scene.geotransform:
-        metres = float(scene.pixel_size(scene.height / 2)[1])
-        size = min(max(32 * round(_ROOF_METRES / metres / 32), 64), 512)
-    if alone:  # A small image needs enough tiles to be worth searching.
-        size = min(size, max(32, min(scene.width, scene.height) // 384 * 32))
+        pixels = metres / float(scene.pixel_size(scene.height / 2)[1])
+        size = min(max(32 * round(pixels / 32), 64), 512)
+    if tiles_across:  # A small image needs enough tiles to be worth the work.
+        size = min(size, max(32, min(scene.width, scene.height) // (32 * tiles_across) * 32))
     return size
+
+
+def tile_around(point: shapely.Point, scene: Scene, height: int) -> shapely.Polygon:
+    width = height * float(scene.aspect(point.y))
+    left, top = max(point.x - width / 2, 0), max(point.y - height / 2, 0)
+    right, bottom = min(left + width, scene.width), min(top + height, scene.height)
+    return shapely.box(right - width, bottom - height, right, bottom)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ _LEFT_OUT = ("-", "skip")
 _SYNONYMS = {"nir08": "nir", "nearinfrared": "nir", "swir16": "swir1", "swir22": "swir2"}
 _CENTRES_NM = dict(zip(ROLES, (485, 560, 660, 840, 1620, 2200), strict=True))
 _LANDSAT_SURFACE_FILE = re.compile(r"L[CEOT]0\d_L2S[PR]_.*_SR_B\d")
-_MAX_BANDS = 64
+MAX_BANDS = 64
 
 
 def describe_image(image: ImageInput) -> Image:
@@ -28,10 +28,11 @@ def describe_image(image: ImageInput) -> Image:
         raise LandSiftError("There is no image; choose a stack, band files or a product.")
     found = None if image.roles else _from_product(image.files)
     found = found or _from_files(image.files, image.roles)
-    if image.mask:
-        kind = _mask_kind(Path(image.mask.path).stem) or "mask"
-        found = replace(found, masks=(*found.masks, Band(image.mask, 1, kind)))
-    return found
+    return replace(found, masks=(*found.masks, mask_band(image.mask))) if image.mask else found
+
+
+def mask_band(mask: RasterInput) -> Band:
+    return Band(mask, 1, _mask_kind(Path(mask.path).stem) or "mask")
 
 
 def require_roles(image: Image) -> None:
@@ -54,10 +55,8 @@ def _from_product(files: tuple[RasterInput, ...]) -> Image | None:
 def _from_files(files: tuple[RasterInput, ...], given: tuple[str, ...]) -> Image:
     name = Path(files[0].path).name
     bands, labels, wavelengths, sensor = _inventory(files)
-    if len(bands) > _MAX_BANDS and not given:
-        raise LandSiftError(
-            f'"{name}" has over {_MAX_BANDS} bands; give the roles of those to use.'
-        )
+    if len(bands) > MAX_BANDS and not given:
+        raise LandSiftError(f'"{name}" has over {MAX_BANDS} bands; give the roles of those to use.')
     notes, is_guessed = [], False
     if given:
         roles = _checked(given, len(bands), name)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -16,6 +17,7 @@ from ..errors import LandSiftError
 from ..options.inputs import RasterInput
 from .bands import choose_bands, is_ready_to_show
 from .coordinates import effective_crs, pixel_size
+from .frame import Frame
 
 _CHIP_PIXELS = 640
 
@@ -49,6 +51,10 @@ class Scene:
         return Affine.from_gdal(*self.geotransform) if self.geotransform else Affine.scale(1, -1)
 
     @property
+    def frame(self) -> Frame:
+        return Frame(Path(self.path).name, self.transform, self.crs, self.width, self.height)
+
+    @property
     def outline(self) -> shapely.Polygon:
         """The raster's edge, in pixels."""
         return shapely.box(0, 0, self.width, self.height)
@@ -57,6 +63,16 @@ class Scene:
     def is_chip(self) -> bool:
         """Whether this is small enough to be one sample cut from a larger scene."""
         return max(self.width, self.height) <= _CHIP_PIXELS
+
+    def is_alike(self, other: Scene) -> bool:
+        return (self.kind, self.band_count) == (other.kind, other.band_count)
+
+    def seen_like(self, model: Scene) -> Scene:
+        """Take the bands and the stretch of `model`, as far as they fit."""
+        if not self.is_alike(model):
+            return self
+        # A chip says too little about its own contrast; a whole scene may have another gain.
+        return replace(self, bands=model.bands, stretch=model.stretch if self.is_chip else None)
 
     def pixel_size(self, rows: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         return pixel_size(self.transform, self.crs, self.width, rows)

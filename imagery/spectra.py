@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import groupby
@@ -80,6 +80,18 @@ class Spectra:
     valid: NDArray[np.bool_]
 
 
+class MaskReader:
+    def __init__(self, masks: Sequence[Band], frame: Frame, closer: ExitStack) -> None:
+        self._masks = [(Aligned(mask.raster, frame, closer), mask) for mask in masks]
+
+    def obscured(self, window: Window) -> NDArray[np.bool_]:
+        hidden = np.zeros((window.height, window.width), bool)
+        for file, mask in self._masks:
+            flags, _ = file.read([mask.index], window)
+            hidden |= OBSCURED[mask.role](np.nan_to_num(flags[0]))
+        return hidden
+
+
 class ImageReader:
     def __init__(self, image: Image, frame: Frame, closer: ExitStack) -> None:
         self._image = image
@@ -88,7 +100,7 @@ class ImageReader:
             (Aligned(raster, frame, closer, coarsen=Resampling.average), list(bands))
             for raster, bands in groupby(image.bands, lambda band: band.raster)
         ]
-        self._masks = [(Aligned(mask.raster, frame, closer), mask) for mask in image.masks]
+        self._masks = MaskReader(image.masks, frame, closer)
 
     def read(self, window: Window) -> Spectra:
         values = np.empty((len(self._image.bands), window.height, window.width), np.float32)
@@ -103,9 +115,7 @@ class ImageReader:
                 if (band.scale, band.offset) != (1, 0):
                     plane *= band.scale
                     plane += band.offset
-        for file, mask in self._masks:
-            flags, _ = file.read([mask.index], window)
-            valid &= ~OBSCURED[mask.role](np.nan_to_num(flags[0]))
+        valid &= ~self._masks.obscured(window)
         np.copyto(values, 0, where=~valid)
         return Spectra(values, valid)
 

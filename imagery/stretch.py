@@ -23,10 +23,10 @@ _PIXELS_SAMPLED = 500_000
 
 
 def fit_stretches(scenes: Sequence[Scene], progress: Progress = silent) -> list[Scene]:
-    """Give each scene that needs one a stretch from its 2nd to its 98th percentile."""
+    """Give each scene that still needs one a stretch from its 2nd to its 98th percentile."""
     groups: dict[Hashable, list[Scene]] = defaultdict(list)
     for scene in scenes:
-        if scene.kind != "colour":
+        if scene.kind != "colour" and not scene.stretch:
             groups[_group(scene)].append(scene)
     stretches = {}
     for done, (key, group) in enumerate(groups.items()):
@@ -36,8 +36,10 @@ def fit_stretches(scenes: Sequence[Scene], progress: Progress = silent) -> list[
             progress(done / len(groups))
             pixels = _sample(scene)
             samples.append(pixels[:, :: 1 + pixels.shape[1] * len(members) // _PIXELS_SAMPLED])
-        stretches[key] = _percentiles(np.hstack(samples))
-    return [replace(scene, stretch=stretches.get(_group(scene))) for scene in scenes]
+        stretches[key] = percentile_stretch(np.hstack(samples))
+    return [
+        replace(scene, stretch=scene.stretch or stretches.get(_group(scene))) for scene in scenes
+    ]
 
 
 def _group(scene: Scene) -> Hashable:
@@ -48,13 +50,7 @@ def _group(scene: Scene) -> Hashable:
 def _sample(scene: Scene) -> NDArray[np.float64]:
     """Return (bands, n) values, NaN where invalid, reading little however large the raster is."""
     with open_raster(scene.path) as dataset:
-        pixels = np.hstack(
-            [
-                _content(read_values(dataset, scene, Window.from_slices(rows, columns)))
-                for rows in _spread(scene.height)
-                for columns in _spread(scene.width)
-            ]
-        )
+        pixels = np.hstack([_content(read_values(dataset, scene, w)) for w in spread_over(scene)])
         if pixels.shape[1] >= _WINDOW_PIXELS**2:
             return pixels
         # The data is a thin corridor that the windows missed.
@@ -62,6 +58,12 @@ def _sample(scene: Scene) -> NDArray[np.float64]:
         return _content(
             read_values(dataset, scene, Window(0, 0, scene.width, scene.height), shrink)
         )
+
+
+def spread_over(scene: Scene) -> list[Window]:
+    """Return small windows all over the scene."""
+    rows, columns = _spread(scene.height), _spread(scene.width)
+    return [Window.from_slices(row, column) for row in rows for column in columns]
 
 
 def _spread(length: int) -> list[tuple[int, int]]:
@@ -75,7 +77,7 @@ def _content(values: Values) -> NDArray[np.float64]:
     return np.where(values.valid, values.data.astype(float), np.nan)[:, values.content]
 
 
-def _percentiles(pixels: NDArray[np.float64]) -> Stretch:
+def percentile_stretch(pixels: NDArray[np.float64]) -> Stretch:
     limits = []
     for band in pixels:
         values = band[~np.isnan(band)] if not np.isnan(band).all() else np.zeros(1)

@@ -111,3 +111,71 @@ class Accuracy:
     kappa: float
     counts: list[list[int]]
     classes: list[ClassAccuracy]
+
+
+@dataclass(frozen=True)
+class ClassArea:
+    """`km2` is None for imagery without a CRS."""
+
+    name: str
+    colour: str
+    tiles: int
+    km2: float | None
+
+
+@dataclass(frozen=True)
+class SceneMap:
+    """A class for each tile that shows the ground. The lists run in step, coarsest level first.
+
+    Attributes:
+        classes: With their areas on the finest level.
+        labels: Positions in `classes`.
+        values: The confidence of each label, or the anomaly score, from 0 to 1.
+        corners: Four (x, y) pairs in `crs`: the part of the tile that is nearest to its centre.
+        hidden: The tiles left out for cloud or for lack of data.
+    """
+
+    classes: list[ClassArea]
+    labels: list[int]
+    values: list[float]
+    levels: list[int]
+    corners: list[list[list[float]]]
+    crs: str | None
+    hidden: int
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A tile that is worth a look, with the class that it has now."""
+
+    corners: list[list[float]]
+    name: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A written raster whose codes are positions in `classes`, from 1."""
+
+    path: str
+    classes: list[ClassArea]
+    doubts: list[Doubt]
+    crs: str | None
+
+
+@dataclass(frozen=True)
+class EpisodeScore:
+    """Mean accuracy over episodes, from 0 to 1, and half its 95 % interval."""
+
+    method: str
+    accuracy: float
+    margin: float
+
+
+@dataclass(frozen=True)
+class Training:
+    """`scores` are on the `held_out` classes; the last one is with the trained module."""
+
+    trained_on: list[str]
+    held_out: list[str]
+    scores: list[EpisodeScore]

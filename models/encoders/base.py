@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from ..vectors import Vectors, unit
 
 TEXTURE_WIDTH = 256
+TUNED = "encoder."
+"""What the tensors of a trained image network are prefixed with, in a model file."""
 
 
 class Encoder(Protocol):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...errors import LandSiftError
@@ -25,6 +25,10 @@ class EncoderIdentity:
     revision: str
     preprocessing: str
     checkpoint: str | None = None
+
+    def is_same(self, other: EncoderIdentity) -> bool:
+        """Tell whether both make the same embeddings, whatever they are called or wherever kept."""
+        return replace(self, name=other.name, checkpoint=other.checkpoint) == other
 
 
 def identify(options: EncoderOptions) -> EncoderIdentity:

@@ -32,7 +32,7 @@ def load_encoder(
 @lru_cache(maxsize=1)
 def _load(identity: EncoderIdentity, weights: Path, bulk: bool, full_precision: bool) -> Encoder:
     # Each path imports its own runtime: torch alone takes longer than a whole search.
-    device = _device()
+    device = best_device()
     if device == "cpu" and not full_precision and _TUNED.fullmatch(identity.architecture):
         from .onnx_encoder import OnnxEncoder
 
@@ -44,7 +44,7 @@ def _load(identity: EncoderIdentity, weights: Path, bulk: bool, full_precision: 
 
 
 @cache
-def _device() -> str:
+def best_device() -> str:
     if not _has_gpu_driver():
         return "cpu"
 

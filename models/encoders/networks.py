@@ -9,9 +9,10 @@ from pathlib import Path
 import open_clip
 import timm
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 
 from ...errors import LandSiftError
+from .base import TUNED
 
 _TIMM_SIZE = 224
 
@@ -36,6 +37,10 @@ def load_network(architecture: str, weights: Path) -> Network:
             'give a model name of open_clip or timm, such as "ViT-B-32".'
         )
     try:
+        if tuned := _tuned_tower(weights):
+            network = load(architecture, None)
+            network.module.load_state_dict(tuned)
+            return network
         return load(architecture, weights)
     except (
         AssertionError,
@@ -53,8 +58,19 @@ def load_network(architecture: str, weights: Path) -> Network:
         ) from error
 
 
-def _open_clip(architecture: str, weights: Path) -> Network:
-    model = open_clip.create_model(architecture, pretrained=str(weights), weights_only=True)
+def _tuned_tower(weights: Path) -> dict[str, torch.Tensor]:
+    """Return the image network inside a model file of our own; nothing for any other file."""
+    if weights.suffix.lower() != ".safetensors":
+        return {}
+    with safe_open(weights, "pt") as file:
+        names = [name for name in file.keys() if name.startswith(TUNED)]  # noqa: SIM118
+        return {name.removeprefix(TUNED): file.get_tensor(name) for name in names}
+
+
+def _open_clip(architecture: str, weights: Path | None) -> Network:
+    model = open_clip.create_model(
+        architecture, weights and str(weights), pretrained_text=False, weights_only=True
+    )
     # A bare weights file does not say how to normalise; the architecture's own release does.
     tags = open_clip.list_pretrained_tags_by_model(architecture)
     release = open_clip.get_pretrained_cfg(architecture, tags[0]) if tags else {}
@@ -62,12 +78,12 @@ def _open_clip(architecture: str, weights: Path) -> Network:
     return Network(model.visual, model.visual.image_size[0], settings["mean"], settings["std"])
 
 
-def _timm(architecture: str, weights: Path) -> Network:
+def _timm(architecture: str, weights: Path | None) -> Network:
     # DINOv2's own 518 px would cost seven times as much, for tiles that are mostly smaller.
     resize = {"img_size": _TIMM_SIZE} if "dinov2" in architecture else {}
     model = timm.create_model(
         architecture,
-        pretrained=True,
+        pretrained=weights is not None,
         pretrained_cfg_overlay={"file": str(weights), "custom_load": False},
         num_classes=0,
         **resize,

@@ -37,17 +37,17 @@ class TorchEncoder:
         pixels = torch.tensor(patches, device=self._device)
         with self._turn:
             images = ((pixels - self._mean) / self._std).permute(0, 3, 1, 2).to(self._dtype)
-            summary, *token_means = (part.float().cpu().numpy() for part in self._forward(images))
+            parts = outputs(self._module, images)
+            summary, *token_means = (part.float().cpu().numpy() for part in parts)
         return combine(summary, token_means)
 
-    def _forward(self, images: torch.Tensor) -> list[torch.Tensor]:
-        module = self._module
-        if not isinstance(module, VisionTransformer) or module.transformer.width % TEXTURE_WIDTH:
-            return [module(images)]
-        blocks = list(texture_blocks(module.transformer.layers))
-        found = module.forward_intermediates(
-            images, blocks, output_fmt="NLC", output_extra_tokens=True
-        )
-        parts = zip(found["image_intermediates_prefix"], found["image_intermediates"], strict=True)
-        tokens = [torch.cat(part, dim=1).float() for part in parts]
-        return [found["image_features"], *(layer_norm(x, x.shape[-1:]).mean(1) for x in tokens)]
+
+def outputs(module: torch.nn.Module, images: torch.Tensor) -> list[torch.Tensor]:
+    """Return the arguments of `base.combine`."""
+    if not isinstance(module, VisionTransformer) or module.transformer.width % TEXTURE_WIDTH:
+        return [module(images)]
+    blocks = list(texture_blocks(module.transformer.layers))
+    found = module.forward_intermediates(images, blocks, output_fmt="NLC", output_extra_tokens=True)
+    parts = zip(found["image_intermediates_prefix"], found["image_intermediates"], strict=True)
+    tokens = [torch.cat(part, dim=1).float() for part in parts]
+    return [found["image_features"], *(layer_norm(x, x.shape[-1:]).mean(1) for x in tokens)]

@@ -14,9 +14,10 @@ from ...options.inputs import RasterInput
 from ...options.results import IndexSummary
 from ...options.search import INDEX_SUFFIX, IndexOptions
 from ...progress import Progress, silent
-from ..encoders.identity import identify
+from ..encoders.identity import EncoderIdentity, identify
 from ..encoders.loading import load_encoder
 from .encoding import encode
+from .index import Index
 from .journal import open_journal
 from .manifest import Contents
 from .plan import Plan, make_plan
@@ -52,13 +53,24 @@ def build_index(
             f'"{path}" cannot be an index; name a file that ends in {INDEX_SUFFIX}.'
         )
     plan = make_plan(rasters, options, progress)
+    return build_plan(plan, path, identify(options.encoder), options, progress).summary()
+
+
+def build_plan(
+    plan: Plan, path: Path, encoder: EncoderIdentity, options: IndexOptions, progress: Progress
+) -> Index:
+    """Build the index of these tiles at the absolute `path`, unless it stands there already."""
     progress(0, f"Planned {plan.description}")
     plan = _with_stretches(plan, progress)
-    contents = _contents(plan, options, path, progress)
+    contents = _contents(plan, encoder, options, path, progress)
     if _is_built(path, contents):
         progress(1, "The index is up to date")
-        return open_index(path).summary()
+    else:
+        _build(plan, path, contents, progress)
+    return open_index(path)
 
+
+def _build(plan: Plan, path: Path, contents: Contents, progress: Progress) -> None:
     with open_journal(path, contents.recipe) as journal:
         encoder = load_encoder(
             contents.encoder, progress, bulk=True, full_precision=contents.full_precision
@@ -71,7 +83,6 @@ def build_index(
         empty = sum(plan.counts) - len(journal)
         progress(0, f"Hashing the tiles: {len(journal):,} with data, {empty:,} empty")
         write_index(path, contents, journal, progress)
-    return open_index(path).summary()
 
 
 def _with_stretches(plan: Plan, progress: Progress) -> Plan:
@@ -80,8 +91,10 @@ def _with_stretches(plan: Plan, progress: Progress) -> Plan:
     return replace(plan, grids=[replace(grid, scene=scene) for grid, scene in pairs])
 
 
-def _contents(plan: Plan, options: IndexOptions, index: Path, progress: Progress) -> Contents:
-    encoder, full_precision = identify(options.encoder), options.encoder.full_precision
+def _contents(
+    plan: Plan, encoder: EncoderIdentity, options: IndexOptions, index: Path, progress: Progress
+) -> Contents:
+    full_precision = options.encoder.full_precision
     # Paths and times stay out of the recipe, so that a build resumes after its folder has moved.
     settings = (replace(encoder, checkpoint=None), full_precision, options.grid, options.area)
     recipe, sources = hashlib.sha256(repr(settings).encode()), []

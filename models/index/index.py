@@ -80,6 +80,10 @@ class Index:
     def embeddings(self, numbers: Numbers) -> Vectors:
         return self._gather(numbers, Shard.embeddings)
 
+    def products(self, vectors: Vectors, numbers: Numbers) -> Vectors:
+        """Return (tiles, m): the products of these tiles' embeddings with (m, d) vectors."""
+        return self._gather(numbers, lambda shard, rows: shard.products(vectors, rows))
+
     def nearest(self, direction: Vectors, count: int) -> tuple[Numbers, Vectors]:
         """Return the `count` most similar tiles and their cosines, best first.
 

@@ -9,8 +9,10 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from ...imagery.coordinates import parse_crs, reproject, same_crs
+from ...errors import LandSiftError
+from ...imagery.coordinates import parse_crs, project, reproject, same_crs
 from ...imagery.scene import Scene
+from ...options.inputs import Region
 from .shard import TILE, Tiles
 
 
@@ -37,6 +39,20 @@ class Placement:
         """The outline of each raster."""
         whole = [(n, 0, 0, 0, scene.width, scene.height) for n, scene in enumerate(self._scenes)]
         return np.asarray(shapely.make_valid(shapely.polygons(self.corners(np.array(whole, TILE)))))
+
+    def under(self, region: Region) -> list[int]:
+        """Return the numbers of the rasters that the region may touch, the best covering first."""
+        if len(self._scenes) == 1:
+            return [0]
+        if not self.is_one_map:
+            raise LandSiftError(
+                "The indexed images have no georeferencing, so a place could be on any of them; "
+                "choose the raster that the example is on, or give it as an image file."
+            )
+        shape = project(region, self.crs)
+        touched = np.flatnonzero(shapely.intersects(self.footprints, shape))
+        covered = shapely.area(shapely.intersection(self.footprints[touched], shape))
+        return list(touched[np.argsort(-covered, kind="stable")].tolist())
 
     def corners(self, tiles: Tiles) -> NDArray[np.float64]:
         """Return shape (n, 4, 2), going round from each tile's first pixel along its first row."""

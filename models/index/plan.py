@@ -42,6 +42,10 @@ def make_plan(
                 continue
             scene = describe(dataset, raster)
         grids.append(Grid.over(scene, options.grid, options.area, alone=len(rasters) == 1))
+    return plan_grids(grids)
+
+
+def plan_grids(grids: list[Grid]) -> Plan:
     if (estimate := sum(grid.estimate() for grid in grids)) > MAX_TILES:
         raise LandSiftError(
             f"These settings make about {estimate:,.0f} tiles, past the limit of {MAX_TILES:,}; "

@@ -62,7 +62,12 @@ class Shard:
 
     def cosines(self, queries: Vectors, rows: NDArray[np.intp]) -> Vectors:
         """Compare tiles with (d,) or (m, d) centred unit queries, without decoding the tiles."""
-        weights, shift = (queries * self._step).T, queries @ (self._offset - self._centre)
+        centred = self.products(queries, rows) - queries @ self._centre
+        return np.asarray(centred.T / self._lengths[rows])
+
+    def products(self, vectors: Vectors, rows: NDArray[np.intp]) -> Vectors:
+        """Return `embeddings(rows) @ vectors.T`, without decoding the tiles."""
+        weights = (vectors * self._step).T
         chunks = np.split(rows, range(_CHUNK_ROWS, len(rows), _CHUNK_ROWS))
         products = np.concatenate([self._bytes[c].astype(np.float32) @ weights for c in chunks])
-        return np.asarray((products + shift).T / self._lengths[rows])
+        return np.asarray(products + vectors @ self._offset)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import colorsys
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,8 +14,10 @@ from ...imagery.classes import MAX_CODE, stored_classes
 from ...imagery.files import open_raster
 from ...options.landcover import LEGENDS
 from ...options.results import MapClass
-from .tables import DATA, read_table
+from ..colours import distinct_colour
+from ..tables import read_table
 
+DATA = Path(__file__).with_name("data")
 _COLUMNS = {
     "code": ("code", "value", "id"),
     "name": ("name", "label", "class"),
@@ -50,7 +51,7 @@ class Legend:
         for code in codes:
             entry, (name, colour) = self.entries.get(code, _BLANK), stored.get(code, ("", ""))
             name, colour = entry.name or name or f"Class {code}", entry.colour or colour
-            classes.append(MapClass(code, name, colour or _distinct_colour(code)))
+            classes.append(MapClass(code, name, colour or distinct_colour(code)))
         return tuple(classes)
 
 
@@ -86,8 +87,3 @@ def _colour(text: str, where: str) -> str:
         return "#{:02x}{:02x}{:02x}".format(*ImageColor.getrgb(spelt)) if text else ""
     except ValueError as error:
         raise LandSiftError(f'{where} has the colour "{text}"; write it as #rrggbb.') from error
-
-
-def _distinct_colour(code: int) -> str:
-    shares = colorsys.hsv_to_rgb(code * 0.618034 % 1, 0.6, 0.85)  # Golden steps never repeat.
-    return "#" + bytes(round(255 * share) for share in shares).hex()

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from ...errors import LandSiftError
 from ...imagery.classes import NO_CLASS, Codes
 from ...imagery.spectra import Image
+from ..tables import read_table
 from .block import Block, Planes, Sample, at, pick
 from .indices import Indices
-from .legend import Legend
+from .legend import DATA, Legend
 from .otsu import Histogram
-from .tables import DATA, read_table
 
 FEATURES = ("ndvi", "mndwi", "bci", "slope", "elevation", "lights")
 _MIN_PIXELS = 30

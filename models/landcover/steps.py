@@ -14,6 +14,7 @@ from ...options.inputs import ImageInput, RasterInput
 from ...options.landcover import CHANGE_METHODS, ClassifyOptions, FilterOptions, RefineOptions
 from ...options.results import Written
 from ...progress import Progress, silent
+from ..tables import write_table
 from . import change, stages
 from .block import Block
 from .findings import subclass_table, threshold_table
@@ -21,7 +22,6 @@ from .legend import NO_LEGEND, Legend
 from .plausibility import check_band_order
 from .site import Layers, Site
 from .subclasses import SubclassFilter
-from .tables import write_table
 
 _REFINE, _FILTER, _CLASSIFY = RefineOptions(), FilterOptions(), ClassifyOptions()
 

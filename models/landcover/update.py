@@ -11,6 +11,7 @@ from ...options.inputs import ImageInput, RasterInput
 from ...options.landcover import UpdateOptions, UpdateOutputs
 from ...options.results import Written
 from ...progress import Progress, silent
+from ..tables import write_table
 from . import change, stages
 from .block import Block
 from .findings import Tally
@@ -18,7 +19,6 @@ from .refine import Refiner
 from .reports import write_update_report
 from .site import Layers
 from .subclasses import SubclassFilter
-from .tables import write_table
 
 _OPTIONS, _OUTPUTS = UpdateOptions(), UpdateOutputs()
 

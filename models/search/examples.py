@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
 import shapely
 
 from ...errors import LandSiftError
 from ...imagery.coordinates import project, same_crs, to_pixels
 from ...imagery.files import absolute, open_raster
+from ...imagery.grid import tile_around
 from ...imagery.patches import Patch, cut_shape
-from ...imagery.scene import Scene, describe
+from ...imagery.scene import describe
 from ...imagery.stretch import fit_stretches
 from ...options.inputs import RasterInput, Region
 from ...options.search import Query
@@ -28,7 +28,8 @@ def cut_examples(index: Index, query: Query, size: int) -> Iterator[Patch]:
             yield _cut_region(index, region, [chosen], size)
         else:
             placed = replace(region, crs=region.crs or index.placement.crs)
-            yield _cut_region(index, placed, _sources_under(index, placed), size)
+            sources = [index.sources[number] for number in index.placement.under(placed)]
+            yield _cut_region(index, placed, sources, size)
     if query.image:
         scene = _as_source(index, RasterInput(query.image)).scene
         with open_raster(scene.path) as dataset:
@@ -44,7 +45,7 @@ def _cut_region(index: Index, region: Region, sources: list[Source], size: int) 
         scene = source.scene
         shape = to_pixels(project(region, scene.crs), scene.transform)
         if shapely.get_dimensions(shape) == 0 and shape.intersects(scene.outline):
-            shape = _tile_around(shape.centroid, scene, source.tile_size)
+            shape = tile_around(shape.centroid, scene, source.tile_size)
         inside = shape & scene.outline
         if shapely.get_dimensions(shape) == 1:
             problem = "has no area"
@@ -60,28 +61,6 @@ def _cut_region(index: Index, region: Region, sources: list[Source], size: int) 
     raise LandSiftError(f"{name} {problem}; put it on the image, and check its CRS.")
 
 
-def _tile_around(point: shapely.Point, scene: Scene, height: int) -> shapely.Polygon:
-    width = height * float(scene.aspect(point.y))
-    left, top = max(point.x - width / 2, 0), max(point.y - height / 2, 0)
-    right, bottom = min(left + width, scene.width), min(top + height, scene.height)
-    return shapely.box(right - width, bottom - height, right, bottom)
-
-
-def _sources_under(index: Index, region: Region) -> list[Source]:
-    """List the indexed rasters that the region touches, the best covering first."""
-    if len(index.sources) == 1:
-        return index.sources
-    if not index.placement.is_one_map:
-        raise LandSiftError(
-            "The indexed images have no georeferencing, so a place could be on any of them; "
-            "choose the raster that the example is on, or search by an image file."
-        )
-    shape, footprints = project(region, index.placement.crs), index.placement.footprints
-    touched = np.flatnonzero(shapely.intersects(footprints, shape))
-    covered = shapely.area(shapely.intersection(footprints[touched], shape))
-    return [index.sources[number] for number in touched[np.argsort(-covered, kind="stable")]]
-
-
 def _as_source(index: Index, raster: RasterInput) -> Source:
     """See any raster as the index sees its own: with their bands and stretch, where those fit."""
     path = absolute(raster.path)
@@ -93,17 +72,6 @@ def _as_source(index: Index, raster: RasterInput) -> Source:
         return source
     with open_raster(path) as dataset:
         scene = describe(dataset, raster)
-    alike = [
-        source
-        for source in index.sources
-        if (source.scene.kind, source.scene.band_count) == (scene.kind, scene.band_count)
-    ]
-    model = (alike or index.sources)[0]
-    if alike:
-        scene = replace(scene, bands=model.scene.bands)
-    # A chip says too little about its own contrast; a whole scene may have another gain.
-    if alike and scene.is_chip:
-        scene = replace(scene, stretch=model.scene.stretch)
-    else:
-        [scene] = fit_stretches([scene])
+    model = next((s for s in index.sources if s.scene.is_alike(scene)), index.sources[0])
+    [scene] = fit_stretches([scene.seen_like(model.scene)])
     return Source(scene, model.tile_size, relative_path=path, files=())

@@ -7,17 +7,19 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from ...errors import LandSiftError
-from ...imagery.writing import write_whole
+from ..errors import LandSiftError
+from ..imagery.writing import write_whole
 
-DATA = Path(__file__).with_name("data")
 _MAX_BYTES = 2**20
 
 
 def read_table(
-    path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]
+    path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str], prose: str = ""
 ) -> list[tuple[int, dict[str, str]]]:
-    """Return each row below the header with its line number. `columns` lists accepted titles."""
+    """Return each row below the header with its line number. `columns` lists accepted titles.
+
+    Where the column `prose` comes last, it may hold the separator without quotes.
+    """
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise LandSiftError(f'"{path}" is too large for a table of classes; check the file.')
@@ -38,11 +40,12 @@ def read_table(
                 if title in titles
             }
             if set(required) <= set(places):
+                spans = dict.fromkeys(columns, slice(0)) | {
+                    c: slice(at, None if c == prose and not any(header[at + 1 :]) else at + 1)
+                    for c, at in places.items()
+                }
                 return [
-                    (
-                        line,
-                        {c: "".join(row[places[c] :][:1]) if c in places else "" for c in columns},
-                    )
+                    (line, {c: f"{separator} ".join(filter(None, row[spans[c]])) for c in columns})
                     for line, row in rows[number + 1 :]
                     if any(row) and row != header and not row[0].startswith("#")
                 ]

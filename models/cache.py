@@ -1,0 +1,54 @@
+"""Results that are slow to compute and safe to lose, kept beside the downloaded encoders."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..imagery.writing import write_whole, writing_to
+
+_MAX_BYTES = 4 * 2**30
+
+
+def cache_folder(*key: object) -> Path:
+    """Return the folder that belongs to `key`, whose `repr` must say all that went into it."""
+    folder = _root() / hashlib.sha256(repr(key).encode()).hexdigest()[:24]
+    with writing_to(folder):
+        folder.mkdir(exist_ok=True)
+        os.utime(folder)
+    return folder
+
+
+def cached_array(compute: Callable[[], NDArray[Any]], *key: object) -> NDArray[Any]:
+    path = cache_folder(*key) / "array.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.asarray(np.load(path))
+    np.save(content := io.BytesIO(), array := compute())
+    write_whole(path, content.getbuffer())
+    return array
+
+
+def trim_cache() -> None:
+    """Delete what has gone unused for longest, down to the limit."""
+    total = 0
+    with suppress(FileNotFoundError):  # Another worker is trimming.
+        for folder in sorted(_root().iterdir(), key=os.path.getmtime, reverse=True):
+            if total > _MAX_BYTES:
+                shutil.rmtree(folder, ignore_errors=True)
+            else:
+                total += sum(file.stat().st_size for file in folder.rglob("*"))
+
+
+def _root() -> Path:
+    import huggingface_hub  # Only the search extra installs it.
+
+    return Path(huggingface_hub.cached_assets_path("landsift", "cache", "results"))

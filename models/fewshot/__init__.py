@@ -1,0 +1,1 @@
+"""Map disasters from a few examples and words, or from none."""

@@ -1,0 +1,137 @@
+"""Map a scene from a few examples and words."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import LandSiftError
+from ...imagery.outputs import check_geotiff
+from ...options.fewshot import FewShotOptions
+from ...options.results import Preview, SceneMap
+from ...options.scenes import Examples, SceneInput
+from ...progress import Progress, silent
+from ..encoders.identity import EncoderIdentity
+from ..encoders.text import reads_text
+from ..scenes.classify import protect_inputs
+from ..scenes.examples import Cut, embed_cuts, find_cuts, scale_of
+from ..scenes.head import Head
+from ..scenes.maps import Labelling
+from ..scenes.model_file import Header, ModelFile, check_model_name, read_model, write_model
+from ..scenes.sources import Source, TileScale, find_sources
+from ..scenes.tiles import TiledScene, offered_encoder, open_tiles
+from .catalogue import Catalogue
+from .learner import Learner
+from .lexicon import Lexicon
+from .prototypes import Crowd
+
+_DEFAULTS, _NO_EXAMPLES = FewShotOptions(), Examples()
+
+
+def classify_few_shot(
+    scene: SceneInput,
+    examples: Examples = _NO_EXAMPLES,
+    options: FewShotOptions = _DEFAULTS,
+    model: Path | None = None,
+    areas: Path | None = None,
+    progress: Progress = silent,
+) -> SceneMap:
+    """Give each tile a class. `model` is a file for `classify_scenes`, `areas` a CSV table."""
+    check_model_name(model)
+    protect_inputs(scene, [model, areas], [options.descriptions, options.module])
+    fit = _fit(scene, examples, options, progress)
+    if model:
+        tensors = {name: tensor for name, tensor in vars(fit.head).items() if tensor is not None}
+        write_model(model, fit.header, tensors | (fit.module.tuned_tensors() if fit.module else {}))
+    return fit.labelling.scene_map(areas)
+
+
+def preview_few_shot(
+    scene: SceneInput,
+    examples: Examples,
+    output: Path,
+    options: FewShotOptions = _DEFAULTS,
+    progress: Progress = silent,
+) -> Preview:
+    """Write the same classes as a small raster, and list the least certain tiles."""
+    check_geotiff(output)
+    protect_inputs(scene, [output])
+    fit = _fit(scene, examples, options, progress)
+    tiled = fit.labelling.scene
+    tiles, unasked = tiled.tiles, tiled.cells.finest.copy()
+    for left, top, width, height in (cut.window for cut in fit.cuts):
+        near = np.flatnonzero(np.abs(tiles["top"] - top) <= height // 2)
+        unasked[near[np.abs(tiles["left"][near] - left) <= width // 2]] = False
+    return fit.labelling.preview(output, unasked)
+
+
+@dataclass(frozen=True)
+class _Fit:
+    labelling: Labelling
+    head: Head
+    header: Header
+    module: ModelFile | None
+    cuts: list[Cut]
+
+
+def _fit(
+    scene: SceneInput, examples: Examples, options: FewShotOptions, progress: Progress
+) -> _Fit:
+    if not examples and not options.names:
+        raise LandSiftError("There are no classes; give examples, a folder of them, or names.")
+    module, offered = _read_module(options.module), offered_encoder(scene)
+    pretrained = module.pretrained(offered) if module else offered
+    encoder = module.encoder(offered) if module else offered
+    sources, cuts = _sources_and_cuts(scene, examples, progress)
+    learner = _learner(options, pretrained, module, progress)
+    given = embed_cuts(cuts, encoder, scene.encoder.full_precision, progress, options.names)
+    learner.describe(given)  # To fail before the long part.
+    tiles = open_tiles(scene, sources, encoder, progress)
+    names, head = learner.fit(given, _crowd(tiles), progress)
+    if not options.unknown:
+        head = replace(head, prototypes=None)
+    counts = (*given.counts().tolist(), 0)[: len(names)]
+    scale = TileScale.of(sources[0].view.scene, sources[0].tile_size)
+    header = Header("classifier", pretrained, tuple(names), counts, scale)
+    return _Fit(Labelling(tiles, names, *head.decide(tiles.products)), head, header, module, cuts)
+
+
+def _sources_and_cuts(
+    scene: SceneInput, examples: Examples, progress: Progress
+) -> tuple[list[Source], list[Cut]]:
+    sources = find_sources(scene)
+    cuts = find_cuts(examples, sources, progress)
+    return sources if examples.places else find_sources(scene, scale_of(cuts)), cuts
+
+
+def _read_module(path: str | None) -> ModelFile | None:
+    module = read_model(path) if path else None
+    if module and module.header.kind != "module":
+        raise LandSiftError(
+            f'"{module.path.name}" is not a few-shot module; choose a file from Train few-shot '
+            "module, or map with this one in Classify scenes."
+        )
+    return module
+
+
+def _learner(
+    options: FewShotOptions, encoder: EncoderIdentity, module: ModelFile | None, progress: Progress
+) -> Learner:
+    catalogue = Catalogue(options.descriptions)
+    if not options.alpha or not reads_text(encoder):
+        return Learner(catalogue, None, 0)
+    learner = Learner(catalogue, Lexicon(catalogue, encoder, progress), options.alpha)
+    if not module:
+        return learner
+
+    from .module import load_module
+
+    return replace(learner, merge=load_module(module, encoder, progress).merge)
+
+
+@lru_cache(maxsize=1)
+def _crowd(tiles: TiledScene) -> Crowd:
+    return Crowd(tiles.embeddings(tiles.sample()))

@@ -1,0 +1,1 @@
+"""What few-shot and federated classification share: tiles, examples, models and maps."""

@@ -1,0 +1,81 @@
+"""Map a scene with a saved classifier, whether few-shot or federated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import LandSiftError
+from ...imagery.outputs import check_outputs
+from ...options.results import SceneMap
+from ...options.scenes import SceneInput
+from ...progress import Progress, silent
+from ..index.store import open_index
+from ..vectors import Vectors
+from .features import lift
+from .head import Head
+from .maps import Labelling
+from .model_file import ModelFile, read_model
+from .sources import find_sources
+from .tiles import TiledScene, offered_encoder, open_tiles
+
+_CHUNK = 2048
+_NOT_A_CLASSIFIER = {
+    "statistics": "holds a site's statistics; make a classifier of it with Aggregate models",
+    "module": "is a few-shot module; give it to Classify from a few examples",
+}
+
+
+def classify_scenes(
+    scene: SceneInput,
+    model: Path,
+    areas: Path | None = None,
+    unknown: bool = True,
+    progress: Progress = silent,
+) -> SceneMap:
+    """Give each tile a class of `model`. `areas` is a CSV table to write."""
+    protect_inputs(scene, [areas], [str(model)])
+    file = read_classifier(model)
+    encoder = file.encoder(offered_encoder(scene))
+    tiles = open_tiles(scene, find_sources(scene, file.header.scale), encoder, progress)
+    header, width = file.header, tiles.embeddings(np.zeros(1, np.intp)).shape[1]
+    shape = (len(header.classes), 2 * header.frequencies or width)
+    prototypes = (
+        file.tensor("prototypes", *shape) if unknown and "prototypes" in file.tensors else None
+    )
+    head = Head(file.tensor("weight", *shape), file.tensor("bias", shape[0]), prototypes)
+    lifted = partial(_lifted_products, tiles, header.frequencies, progress)
+    labels, confidence = head.decide(lifted if header.frequencies else tiles.products)
+    return Labelling(tiles, header.classes, labels, confidence).scene_map(areas)
+
+
+def read_classifier(path: Path) -> ModelFile:
+    file = read_model(path)
+    if file.header.kind != "classifier":
+        raise LandSiftError(f'"{file.path.name}" {_NOT_A_CLASSIFIER[file.header.kind]}.')
+    return file
+
+
+def protect_inputs(
+    scene: SceneInput | None, outputs: Iterable[Path | None], others: Iterable[str | None] = ()
+) -> None:
+    """Refuse outputs that would overwrite the scene, these other files, or each other."""
+    files = [path for path in outputs if path]
+    rasters = [raster.path for raster in (scene.raster, scene.mask) if raster] if scene else []
+    check_outputs(files, [*rasters, *filter(None, [scene and scene.index, *others])])
+    for path in files if scene and scene.index else ():
+        open_index(scene.index).protect(path)
+
+
+def _lifted_products(
+    tiles: TiledScene, frequencies: int, progress: Progress, vectors: Vectors
+) -> Vectors:
+    count, parts = len(tiles.numbers), []
+    for start in range(0, count, _CHUNK):
+        progress(start / count)
+        embeddings = tiles.embeddings(np.arange(start, min(start + _CHUNK, count)))
+        parts.append(lift(embeddings, frequencies) @ vectors.T)
+    return np.vstack(parts)

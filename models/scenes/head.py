@@ -1,0 +1,52 @@
+"""The last layer of every tile classifier: linear scores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..vectors import Vectors
+
+UNKNOWN = -1
+
+# Of the tiles that belong to a class, about 1 % lie further out than this many typical distances.
+_FAR = 2.35
+
+
+@dataclass(frozen=True)
+class Head:
+    """Scores are `features @ weight.T + bias`. With `prototypes`, a tile can be like no class."""
+
+    weight: Vectors
+    bias: Vectors
+    prototypes: Vectors | None = None
+
+    def classify(self, features: Vectors) -> tuple[NDArray[np.intp], Vectors]:
+        return self.decide(lambda vectors: features @ vectors.T)
+
+    def decide(self, products: Callable[[Vectors], Vectors]) -> tuple[NDArray[np.intp], Vectors]:
+        """Return the class and its probability for each tile of a scene.
+
+        `products(vectors)` gives `features @ vectors.T`, which an index computes undecoded.
+        """
+        count = len(self.bias)
+        vectors = [self.weight] if self.prototypes is None else [self.weight, self.prototypes]
+        found = np.ascontiguousarray(products(np.vstack(vectors)).T)
+        scores = found[:count] + self.bias[:, None]
+        labels = scores.argmax(axis=0)
+        confidence = 1 / np.exp(scores - scores.max(axis=0)).sum(axis=0)
+        if self.prototypes is not None:
+            labels[_is_far(1 - found[count:].max(axis=0), labels)] = UNKNOWN
+        return labels, confidence
+
+
+def _is_far(distances: Vectors, labels: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Judge by this scene's own distances, as examples from elsewhere are far from every tile."""
+    limits = np.full(labels.max() + 1, max(float(np.median(distances)), 0.02))
+    for label in np.unique(labels):
+        # A rare and varied class must not be measured by a common and even one, such as the sea.
+        limits[label] = max(limits[label], np.quantile(distances[labels == label], 0.3))
+    return np.asarray(distances > _FAR * limits[labels])

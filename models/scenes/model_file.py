@@ -1,0 +1,163 @@
+"""The one file format of classifiers, site statistics and modules. See docs/model-format.md."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import Field, TypeAdapter, ValidationError
+from safetensors import SafetensorError, safe_open
+
+from ...errors import LandSiftError
+from ...imagery.writing import write_whole
+from ...options.encoder import PRESETS, EncoderOptions
+from ...options.scenes import MAX_CLASSES, MODEL_SUFFIX
+from ..encoders.base import TUNED
+from ..encoders.identity import EncoderIdentity, identify
+from .sources import TileScale
+
+FORMAT_VERSION = 1
+HEADER_KEY = "landsift"
+
+Tensors = dict[str, NDArray[Any]]
+Kind = Literal["classifier", "statistics", "module"]
+_Count = Annotated[int, Field(ge=0, lt=2**40)]
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file's tensors mean.
+
+    Attributes:
+        encoder: The pretrained encoder, without its path. The file may hold a trained version.
+        counts: The examples of each class.
+        scale: The size of the tiles that it learnt from.
+        frequencies: How many random Fourier features come before the head; 0 for none.
+        round: How many rounds of gradient training lie behind it.
+        parent: The digest of the model that this round started from.
+    """
+
+    kind: Kind
+    encoder: EncoderIdentity
+    classes: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CLASSES)]
+    counts: tuple[_Count, ...]
+    scale: TileScale | None = None
+    frequencies: Annotated[int, Field(ge=0, le=8192)] = 0
+    round: _Count = 0
+    parent: str | None = None
+    version: int = FORMAT_VERSION
+
+    def metadata(self) -> dict[str, str]:
+        portable = replace(self, encoder=replace(self.encoder, checkpoint=None))
+        return {HEADER_KEY: TypeAdapter(Header).dump_json(portable).decode()}
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """`tensors` leaves out the trained encoder, if `is_tuned` says that there is one."""
+
+    path: Path
+    header: Header
+    tensors: Tensors
+    is_tuned: bool
+
+    def tensor(self, name: str, *shape: int | None) -> NDArray[np.float32]:
+        """Return a tensor that must be there, of this shape. None allows any length."""
+        found = self.tensors.get(name)
+        if (
+            found is None
+            or found.ndim != len(shape)
+            or any(
+                size not in (None, actual) for size, actual in zip(shape, found.shape, strict=True)
+            )
+        ):
+            raise damaged(self.path, f'"{name}" is missing or has another shape')
+        return found.astype(np.float32, copy=False)
+
+    def tuned_tensors(self) -> Tensors:
+        return _read(self.path, tuned=True)[1]
+
+    def pretrained(self, offered: EncoderIdentity) -> EncoderIdentity:
+        """Return the encoder that the file names: `offered` if it is that one, else a preset."""
+        wanted = self.header.encoder
+        presets = [identify(EncoderOptions(wanted.name))] if wanted.name in PRESETS else []
+        if found := next((own for own in (offered, *presets) if own.is_same(wanted)), None):
+            return found
+        raise LandSiftError(
+            f'"{self.path.name}" was made with the encoder "{wanted.name}" ({wanted.architecture}, '
+            f"revision {wanted.revision[:8]}), which is not here; give its checkpoint and "
+            "architecture, or make the model again."
+        )
+
+    def encoder(self, offered: EncoderIdentity) -> EncoderIdentity:
+        """Return the image encoder that the file's tensors fit."""
+        if not self.is_tuned:
+            return self.pretrained(offered)
+        architecture = self.header.encoder.architecture
+        return identify(EncoderOptions(checkpoint=str(self.path), architecture=architecture))
+
+
+def damaged(path: Path, detail: str) -> LandSiftError:
+    return LandSiftError(f'The model "{path}" is damaged ({detail}); get or make it again.')
+
+
+def check_model_name(path: Path | None) -> None:
+    if path and path.suffix.lower() != MODEL_SUFFIX:
+        raise LandSiftError(
+            f'The model is a safetensors file; end "{path.name}" in {MODEL_SUFFIX}.'
+        )
+
+
+def write_model(path: Path, header: Header, tensors: Mapping[str, NDArray[Any]]) -> None:
+    plain = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
+    write_whole(path, safetensors.numpy.save(plain, header.metadata()))
+
+
+def read_model(path: str | os.PathLike[str]) -> ModelFile:
+    path = Path(os.path.abspath(path))
+    metadata, tensors, is_tuned = _read(path, tuned=False)
+    if (header := parse_header(path, metadata)) is None:
+        raise LandSiftError(
+            f'"{path}" holds weights that LandSift did not write; choose one of its model files.'
+        )
+    if broken := [name for name, tensor in tensors.items() if not np.isfinite(tensor).all()]:
+        raise damaged(path, f'"{broken[0]}" holds NaN or infinity')
+    return ModelFile(path, header, tensors, is_tuned)
+
+
+def parse_header(path: Path, metadata: Mapping[str, str]) -> Header | None:
+    if HEADER_KEY not in metadata:
+        return None
+    try:
+        if (version := json.loads(metadata[HEADER_KEY])["version"]) > FORMAT_VERSION:
+            raise LandSiftError(
+                f'The model "{path}" has the newer format {version}; update LandSift to open it.'
+            )
+        header = TypeAdapter(Header).validate_json(metadata[HEADER_KEY])
+    except (ValidationError, ValueError, KeyError, TypeError) as error:
+        raise damaged(path, "its description cannot be read") from error
+    if len(header.counts) != len(header.classes):
+        raise damaged(path, "its classes and counts differ")
+    return replace(header, encoder=replace(header.encoder, checkpoint=None))
+
+
+def _read(path: Path, tuned: bool) -> tuple[dict[str, str], Tensors, bool]:
+    if not path.is_file():
+        raise LandSiftError(f'The model "{path}" does not exist; check the path.')
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata, names = file.metadata() or {}, file.keys()
+            wanted = [n for n in names if HEADER_KEY in metadata and n.startswith(TUNED) == tuned]
+            tensors = {name: file.get_tensor(name) for name in wanted}
+    except (SafetensorError, OSError, TypeError) as error:
+        raise LandSiftError(
+            f'"{path}" is cut short or is not a model; choose a whole {MODEL_SUFFIX} file.'
+        ) from error
+    return metadata, tensors, any(name.startswith(TUNED) for name in names)

@@ -1,0 +1,158 @@
+"""The encoded tiles of a scene, ready to be asked any number of questions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from ...errors import LandSiftError
+from ...imagery.files import modified
+from ...imagery.grid import Grid
+from ...imagery.survey import SURVEY, survey
+from ...options.scenes import SceneInput
+from ...options.search import INDEX_SUFFIX, IndexOptions
+from ...progress import Progress
+from ..cache import cache_folder, cached_array, trim_cache
+from ..encoders.identity import EncoderIdentity, identify
+from ..index.build import build_plan
+from ..index.index import Index, Numbers
+from ..index.plan import plan_grids
+from ..index.shard import Tiles
+from ..index.store import open_index
+from ..vectors import Vectors
+from .cells import Cells, cells_of
+from .sources import Source
+
+_SAMPLE = 2048
+_MAX_MASKED = 0.1
+_MAX_MISSING = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class TiledScene:
+    """The tiles to map, coarsest level first. `levels` count from the finest one used."""
+
+    index: Index
+    numbers: Numbers
+    levels: NDArray[np.int32]
+    survey: NDArray[np.void]
+    hidden: int = 0
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        return self.index.tiles(self.numbers)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.index, self.tiles, self.levels == 0)
+
+    def sample(self, size: int = _SAMPLE) -> Numbers:
+        """Return the positions of some tiles, the same ones each time."""
+        count = len(self.numbers)
+        return np.sort(np.random.default_rng(0).choice(count, min(size, count), replace=False))
+
+    def embeddings(self, positions: Numbers) -> Vectors:
+        return self.index.embeddings(self.numbers[positions])
+
+    def products(self, vectors: Vectors) -> Vectors:
+        return self.index.products(vectors, self.numbers)
+
+    def keep(self, wanted: NDArray[np.bool_]) -> TiledScene:
+        if not wanted.any():
+            raise LandSiftError(
+                "Every tile is under cloud or lacks data; "
+                "check the cloud mask and the area, or choose a smaller tile size."
+            )
+        parts = (self.numbers[wanted], self.levels[wanted], self.survey[wanted])
+        return TiledScene(self.index, *parts, self.hidden + int((~wanted).sum()))
+
+
+def open_tiles(
+    scene: SceneInput, sources: Sequence[Source], encoder: EncoderIdentity, progress: Progress
+) -> TiledScene:
+    """Return the tiles that show the ground, encoding them unless that has been done before."""
+    if scene.index:
+        index = open_index(scene.index)
+        if not index.contents.encoder.is_same(encoder):
+            raise LandSiftError(
+                f'The index "{index.path.name}" was built with the encoder '
+                f'"{index.contents.encoder.name}" and the model with "{encoder.name}"; '
+                "give the raster instead of the index."
+            )
+    else:
+        index = _cached_index(scene, sources[0], encoder, progress)
+    key = (index, repr(scene), *sources, *(_mask_stamps(source) for source in sources))
+    if key not in _latest:
+        _latest.clear()
+        _latest[key] = _visible_tiles(index, scene, sources, progress)
+    return _latest[key]
+
+
+def offered_encoder(scene: SceneInput) -> EncoderIdentity:
+    return open_index(scene.index).contents.encoder if scene.index else identify(scene.encoder)
+
+
+# The dock asks about one scene again and again.
+_latest: dict[object, TiledScene] = {}
+
+
+def _mask_stamps(source: Source) -> tuple[int, ...]:
+    return tuple(modified(mask.raster.path) for mask in source.view.masks)
+
+
+def _cached_index(
+    scene: SceneInput, source: Source, encoder: EncoderIdentity, progress: Progress
+) -> Index:
+    grid = replace(scene.grid, tile_size=source.tile_size)
+    options = IndexOptions(grid, scene.encoder, scene.area)
+    path = cache_folder(source.view.scene, encoder, options) / f"tiles{INDEX_SUFFIX}"
+    with suppress(LandSiftError):
+        return open_index(path)
+    trim_cache()
+    plan = plan_grids([Grid.over(source.view.scene, grid, scene.area)])
+    return build_plan(plan, path, encoder, options, progress)
+
+
+def _visible_tiles(
+    index: Index, scene: SceneInput, sources: Sequence[Source], progress: Progress
+) -> TiledScene:
+    tiles = np.concatenate([shard.tiles for shard in index.shards])
+    parts = [_select(index, tiles, source, scene, progress) for source in sources]
+    numbers, levels, shares = (np.concatenate(part) for part in zip(*parts, strict=True))
+    if not len(numbers):
+        raise LandSiftError("The area lies outside the imagery or is empty; check it and its CRS.")
+    order = np.argsort(-levels, kind="stable")
+    found = TiledScene(index, numbers[order], levels[order], shares[order])
+    masked, missing = found.survey["masked"], found.survey["missing"]
+    return found.keep((masked <= _MAX_MASKED) & (missing <= _MAX_MISSING))
+
+
+def _select(
+    index: Index, tiles: Tiles, source: Source, scene: SceneInput, progress: Progress
+) -> tuple[Numbers, NDArray[np.int32], NDArray[np.void]]:
+    levels = tiles["level"] - source.level
+    wanted = (tiles["source"] == source.number) & (levels >= 0) & (levels < scene.grid.levels)
+    numbers = np.flatnonzero(wanted)
+    if scene.area and scene.index:
+        area = Grid.over(source.view.scene, scene.grid, scene.area).area
+        cells = cells_of(index, tiles[numbers])
+        right, bottom = cells["left"] + cells["width"], cells["top"] + cells["height"]
+        boxes = shapely.box(cells["left"], cells["top"], right, bottom)
+        shapely.prepare(area)
+        numbers = numbers[shapely.intersects(area, boxes) & ~shapely.touches(area, boxes)]
+    shares = np.zeros(0, SURVEY)
+    if len(numbers):
+        key = (index.contents.recipe, source.number, source.level, scene.grid.levels, scene.area)
+        shares = cached_array(
+            lambda: survey(source.view, tiles[numbers], progress),
+            *key,
+            source.view.masks,
+            _mask_stamps(source),
+        )
+    return numbers, levels[numbers], shares
