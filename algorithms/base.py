@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -15,25 +17,33 @@ from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
+    QgsProcessingFeatureSource,
     QgsProcessingFeedback,
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
     QgsProcessingParameterNumber,
+    QgsProcessingParameterRasterDestination,
+    QgsProcessingParameterRasterLayer,
 )
 
 from ..engine.client import Engine
 from ..errors import LandSiftError
-from ..options.inputs import Region
+from ..options.inputs import RasterInput, Region
 from ..options.ranges import Range
 from .destinations import checked_destinations
 from .host import tr
-from .inputs import extent_regions
+from .inputs import extent_regions, raster_input
 
 Parameters = dict[str, Any]
 
+_FEATURES_AT_ONCE = 20_000
+
 
 class Tool(QgsProcessingAlgorithm):
-    """Subclasses read layers in `read_layers`, on the main thread, and work in `execute`."""
+    """Subclasses work in `compute`, in the background, where the readers below know the values."""
 
     def __init__(self, engine: Engine) -> None:
         super().__init__()
@@ -44,11 +54,14 @@ class Tool(QgsProcessingAlgorithm):
         return type(self)(self._engine)
 
     def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
-        raise NotImplementedError
+        """Runs on the main thread, which layers belong to."""
+        names = [d.name() for d in self.parameterDefinitions() if d.type() == "raster"]
+        layers = {name: self.parameterAsRasterLayer(parameters, name, context) for name in names}
+        self.rasters: dict[str, RasterInput] = {
+            name: raster_input(layer) for name, layer in layers.items() if layer
+        }
 
-    def execute(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> Parameters:
+    def compute(self) -> Parameters:
         raise NotImplementedError
 
     def prepareAlgorithm(
@@ -64,44 +77,122 @@ class Tool(QgsProcessingAlgorithm):
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
+        self.values, self.context = parameters, context
+        self.feedback = feedback or QgsProcessingFeedback()
+        self._files: dict[str, str] = {}
         try:
             if self._refusal:
                 raise self._refusal
-            return self.execute(parameters, context, feedback or QgsProcessingFeedback())
+            return {**self.compute(), **self._files}
         except LandSiftError as error:
             raise QgsProcessingException(str(error)) from None
 
-    def run_job(self, job: str, feedback: QgsProcessingFeedback, **arguments: Any) -> Any:
+    def run_job(self, job: str, **arguments: Any) -> Any:
         def report(fraction: float, note: str) -> None:
-            feedback.setProgress(100 * fraction)
+            self.feedback.setProgress(100 * fraction)
             if note:
-                feedback.setProgressText(note)
+                self.feedback.setProgressText(note)
 
-        return self._engine.run(job, report, feedback.isCanceled, **arguments)
+        return self._engine.run(job, report, self.feedback.isCanceled, **arguments)
 
     def fill_sink(
         self,
-        parameters: Parameters,
         name: str,
-        context: QgsProcessingContext,
         fields: QgsFields,
         kind: Qgis.WkbType,
         crs: QgsCoordinateReferenceSystem,
-        features: list[QgsFeature],
+        features: Iterable[QgsFeature],
     ) -> str:
         """Write a vector output. Call this last: opening a sink empties the file that is there."""
-        sink, destination = self.parameterAsSink(parameters, name, context, fields, kind, crs)
-        if not sink.addFeatures(features, QgsFeatureSink.Flag.FastInsert):
-            raise LandSiftError(self.writeFeatureError(sink, parameters, name))
+        sink, destination = self.parameterAsSink(self.values, name, self.context, fields, kind, crs)
+        remaining = iter(features)
+        while some := list(islice(remaining, _FEATURES_AT_ONCE)):
+            if not sink.addFeatures(some, QgsFeatureSink.Flag.FastInsert):
+                raise LandSiftError(self.writeFeatureError(sink, self.values, name))
         return str(destination)
 
-    def extent(
-        self, parameters: Parameters, name: str, context: QgsProcessingContext
-    ) -> tuple[Region, ...]:
-        text, crs = parameters.get(name), self.parameterAsExtentCrs(parameters, name, context)
+    def extent(self, name: str) -> tuple[Region, ...]:
+        text, crs = (
+            self.values.get(name),
+            self.parameterAsExtentCrs(self.values, name, self.context),
+        )
         if isinstance(text, str) and re.search(r"\[.+\]\s*$", text) and not crs.isValid():
             raise LandSiftError(tr('The CRS of "{}" is unknown; check its code.').format(text))
-        return extent_regions(self.parameterAsExtent(parameters, name, context), crs)
+        return extent_regions(self.parameterAsExtent(self.values, name, self.context), crs)
+
+    def text(self, name: str) -> str:
+        return str(self.parameterAsString(self.values, name, self.context)).strip()
+
+    def number(self, name: str) -> float:
+        return float(self.parameterAsDouble(self.values, name, self.context))
+
+    def whole(self, name: str) -> int:
+        return int(self.parameterAsInt(self.values, name, self.context))
+
+    def choice(self, name: str) -> str:
+        return str(self.parameterAsEnumString(self.values, name, self.context))
+
+    def flag(self, name: str) -> bool:
+        return bool(self.parameterAsBool(self.values, name, self.context))
+
+    def path(self, name: str) -> str | None:
+        return self.parameterAsFile(self.values, name, self.context) or None
+
+    def source(self, name: str) -> QgsProcessingFeatureSource | None:
+        return self.parameterAsSource(self.values, name, self.context)
+
+    def add_file(
+        self,
+        name: str,
+        label: str,
+        file_filter: str,
+        hint: str = "",
+        optional: bool = True,
+        advanced: bool = False,
+    ) -> None:
+        parameter = QgsProcessingParameterFile(
+            name, label, optional=optional, fileFilter=file_filter
+        )
+        self.add(parameter, hint, advanced)
+
+    def add_flag(self, name: str, label: str, default: bool, hint: str = "") -> None:
+        self.add(QgsProcessingParameterBoolean(name, label, default), hint, advanced=True)
+
+    def add_mask(self, name: str, label: str, advanced: bool) -> None:
+        hint = tr("A QA_PIXEL, SCL or Fmask file, or any raster that is non-zero under cloud.")
+        self.add(QgsProcessingParameterRasterLayer(name, label, optional=True), hint, advanced)
+
+    def add_raster(self, name: str, label: str, hint: str = "", optional: bool = False) -> None:
+        self.add(QgsProcessingParameterRasterLayer(name, label, optional=optional), hint)
+
+    def add_output(
+        self, name: str, label: str, optional: bool = False, wanted: bool = False
+    ) -> None:
+        by_default = wanted or not optional
+        self.add(QgsProcessingParameterRasterDestination(name, label, None, optional, by_default))
+
+    def output(self, name: str) -> Path | None:
+        path = self.parameterAsOutputLayer(self.values, name, self.context)
+        return Path(path) if path else None
+
+    def add_table(self, name: str, label: str) -> None:
+        self.add_file_output(name, label, tr("CSV files (*.csv)"), wanted=False)
+
+    def add_report(self) -> None:
+        self.add_file_output("REPORT", tr("Report"), tr("HTML files (*.html)"), wanted=True)
+
+    def file(self, name: str) -> Path | None:
+        if not (path := self.parameterAsFileOutput(self.values, name, self.context)):
+            return None
+        self._files[name] = path
+        return Path(path)
+
+    def add_file_output(
+        self, name: str, label: str, file_filter: str, wanted: bool, optional: bool = True
+    ) -> None:
+        self.add(
+            QgsProcessingParameterFileDestination(name, label, file_filter, None, optional, wanted)
+        )
 
     def add_choice(
         self, name: str, label: str, choices: Sequence[str], advanced: bool, hint: str = ""

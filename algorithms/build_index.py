@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
 from qgis.core import (
@@ -10,30 +9,24 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingOutputNumber,
-    QgsProcessingParameterBoolean,
-    QgsProcessingParameterExtent,
-    QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterMultipleLayers,
-    QgsProcessingParameterString,
     QgsRasterLayer,
 )
 from qgis.PyQt.QtGui import QIcon
 
-from ..errors import LandSiftError
-from ..options import grid
-from ..options.encoder import PRESETS, EncoderOptions
 from ..options.grid import GridOptions
 from ..options.results import IndexSummary
 from ..options.search import INDEX_SUFFIX, IndexOptions
-from .base import Parameters, Tool, number_parameter
+from .base import Parameters
 from .host import icon, tr
 from .index_location import remember_index
-from .inputs import feature_regions, layers_or_paths, raster_input
+from .inputs import layers_or_paths, raster_input
+from .tile_tool import TileTool, parse_bands
 
 
-class BuildIndex(Tool):
+class BuildIndex(TileTool):
     def name(self) -> str:
         return "buildindex"
 
@@ -63,8 +56,12 @@ class BuildIndex(Tool):
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
         self._add_imagery()
-        self._add_grid()
-        self._add_encoder()
+        self.add_grid(
+            GridOptions(),
+            tr("A little larger than the smallest thing to find. Unset suits it to the image."),
+            tr("0 builds four times as fast as 50, but cuts more objects in two."),
+        )
+        self.add_encoder()
         file_filter = tr("LandSift index (*{})").format(INDEX_SUFFIX)
         self.add(QgsProcessingParameterFileDestination("OUTPUT", tr("Index"), file_filter))
         self.addOutput(QgsProcessingOutputNumber("TILES", tr("Number of tiles")))
@@ -80,54 +77,7 @@ class BuildIndex(Tool):
             QgsProcessingParameterFile("FOLDER", tr("Folder of images"), folder, optional=True),
             tr("Every image in it and in its subfolders is indexed."),
         )
-        self.add(
-            QgsProcessingParameterString("BANDS", tr("Bands, such as 4,3,2"), optional=True),
-            tr("Three for red, green and blue, or one for grey. Empty means true colour."),
-        )
-        self.add(QgsProcessingParameterExtent("AREA", tr("Only this area"), optional=True))
-        self.add(
-            QgsProcessingParameterFeatureSource(
-                "BOUNDARY", tr("Only these polygons"), [kinds.VectorPolygon], optional=True
-            ),
-            advanced=True,
-        )
-
-    def _add_grid(self) -> None:
-        defaults = GridOptions()
-        self.add(
-            number_parameter("TILE_SIZE", tr("Tile size (pixels)"), grid.TILE_SIZE, None),
-            tr("A little larger than the smallest thing to find. Unset suits it to the image."),
-        )
-        self.add(
-            number_parameter(
-                "OVERLAP", tr("Overlap (%)"), grid.OVERLAP, defaults.overlap, whole=False
-            ),
-            tr("0 builds four times as fast as 50, but cuts more objects in two."),
-        )
-        self.add(
-            number_parameter("LEVELS", tr("Levels"), grid.LEVELS, defaults.levels),
-            tr("Each level doubles the tile size."),
-        )
-
-    def _add_encoder(self) -> None:
-        hint = tr("Its weights are downloaded from huggingface.co on first use.")
-        self.add_choice("ENCODER", tr("Encoder"), list(PRESETS), advanced=True, hint=hint)
-        self.add(
-            QgsProcessingParameterFile("CHECKPOINT", tr("Local checkpoint"), optional=True),
-            tr("Weights to use instead of downloading, such as RemoteCLIP's."),
-            advanced=True,
-        )
-        self.add(
-            QgsProcessingParameterString(
-                "ARCHITECTURE", tr("Architecture of the checkpoint"), optional=True
-            ),
-            tr("An open_clip or timm model name, such as ViT-B-32. Empty means the encoder's."),
-            advanced=True,
-        )
-        self.add(
-            QgsProcessingParameterBoolean("FULL_PRECISION", tr("Full precision (slower)"), False),
-            advanced=True,
-        )
+        self.add_bands_and_area()
 
     def checkParameterValues(
         self, parameters: Parameters, context: QgsProcessingContext
@@ -137,19 +87,17 @@ class BuildIndex(Tool):
         return valid, message
 
     def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
-        bands = _parse_bands(self.parameterAsString(parameters, "BANDS", context))
+        bands = parse_bands(self.parameterAsString(parameters, "BANDS", context))
         folder = self.parameterAsFile(parameters, "FOLDER", context)
         rasters = list(layers_or_paths([parameters.get("INPUT"), folder], context))
         self._rasters = [raster_input(raster, bands) for raster in rasters]
         self._layer_ids = [raster.id() for raster in rasters if isinstance(raster, QgsRasterLayer)]
 
-    def execute(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> Parameters:
-        self._index = Path(self.parameterAsFileOutput(parameters, "OUTPUT", context))
-        options = self._options(parameters, context)
+    def compute(self) -> Parameters:
+        self._index = Path(self.parameterAsFileOutput(self.values, "OUTPUT", self.context))
+        options = IndexOptions(self.grid(), self.encoder(), self.area())
         summary: IndexSummary = self.run_job(
-            "build_index", feedback, rasters=self._rasters, output=self._index, options=options
+            "build_index", rasters=self._rasters, output=self._index, options=options
         )
         return {"OUTPUT": summary.path, "TILES": summary.tiles}
 
@@ -161,30 +109,3 @@ class BuildIndex(Tool):
             if layer := project.mapLayer(layer_id):
                 remember_index(layer, self._index.absolute())
         return {}
-
-    def _options(self, parameters: Parameters, context: QgsProcessingContext) -> IndexOptions:
-        extent = self.extent(parameters, "AREA", context)
-        polygons = feature_regions(self.parameterAsSource(parameters, "BOUNDARY", context))
-        if extent and polygons:
-            raise LandSiftError(tr("Both an area and polygons were given; keep one of them."))
-        tiles = GridOptions(
-            self.parameterAsInt(parameters, "TILE_SIZE", context) or None,
-            self.parameterAsDouble(parameters, "OVERLAP", context),
-            self.parameterAsInt(parameters, "LEVELS", context),
-        )
-        encoder = EncoderOptions(
-            self.parameterAsEnumString(parameters, "ENCODER", context),
-            self.parameterAsFile(parameters, "CHECKPOINT", context) or None,
-            self.parameterAsString(parameters, "ARCHITECTURE", context).strip() or None,
-            self.parameterAsBool(parameters, "FULL_PRECISION", context),
-        )
-        return IndexOptions(tiles, encoder, extent or polygons)
-
-
-def _parse_bands(text: str) -> tuple[int, ...] | None:
-    words = re.findall(r"[^\s,;，、/-]+", text)  # noqa: RUF001 - the commas of a Chinese keyboard
-    if not all(word.isdecimal() for word in words):
-        raise LandSiftError(
-            tr('The bands "{}" are not numbers; give their positions, such as 4,3,2.').format(text)
-        )
-    return tuple(map(int, words)) or None

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from qgis.core import (
+    NULL,
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsGeometry,
@@ -20,7 +21,7 @@ from qgis.core import (
 )
 
 from ..errors import LandSiftError
-from ..options.inputs import RasterInput, Region
+from ..options.inputs import LabelledRegions, RasterInput, Region
 from .host import tr
 
 
@@ -96,6 +97,31 @@ def feature_regions(source: QgsProcessingFeatureSource | None) -> tuple[Region, 
             tr('The layer "{}" has no geometries; add or select some.').format(source.sourceName())
         )
     return regions
+
+
+def labelled_regions(source: QgsProcessingFeatureSource, field: str) -> LabelledRegions:
+    """Return the features that have a class."""
+    if (column := source.fields().lookupField(field)) < 0:
+        message = tr('The layer "{}" has no field "{}"; choose the class field from {}.')
+        names = ", ".join(source.fields().names())
+        raise LandSiftError(message.format(source.sourceName(), field, names))
+    regions = feature_regions(source)
+    labels = {feature.id(): class_name(feature[column]) for feature in source.getFeatures()}
+    if not (named := tuple(region for region in regions if labels[region.id])):
+        message = tr('The field "{}" is empty; enter the class of each feature.')
+        raise LandSiftError(message.format(field))
+    return LabelledRegions(named, tuple(labels[region.id] for region in named))
+
+
+def class_name(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if value is None or value == NULL else str(value).strip()
+
+
+def split_names(text: str) -> tuple[str, ...]:
+    names = re.split(r"[,;\n，、；]", text)  # noqa: RUF001 - the commas of a Chinese keyboard
+    return tuple(filter(None, (name.strip() for name in names)))
 
 
 def _wkt(crs: QgsCoordinateReferenceSystem) -> str | None:

@@ -8,6 +8,11 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..engine.client import Engine
 from .build_index import BuildIndex
+from .disasters.classify_scenes import ClassifyScenes
+from .disasters.describe_classes import DescribeClasses
+from .disasters.few_shot_classify import FewShotClassify
+from .disasters.find_anomalies import FindAnomalies
+from .disasters.train_few_shot import TrainFewShot
 from .host import PYTHON_SETTING, icon, tr
 from .landcover.assess_accuracy import AssessAccuracy
 from .landcover.classify_pixels import ClassifyPixels
@@ -32,6 +37,11 @@ _TOOLS = (
     SampleReference,
     TransferSamples,
     UpdateLandCover,
+    ClassifyScenes,
+    DescribeClasses,
+    FewShotClassify,
+    FindAnomalies,
+    TrainFewShot,
 )
 
 

@@ -6,8 +6,6 @@ from functools import partial
 
 from qgis.core import (
     Qgis,
-    QgsProcessingContext,
-    QgsProcessingFeedback,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSink,
@@ -21,9 +19,9 @@ from qgis.PyQt.QtGui import QIcon
 from ..options.results import Heatmap, SearchResult
 from ..options.search import COUNT, INDEX_SUFFIX, Query
 from .base import Parameters, Tool, number_parameter
-from .hit_features import hit_features, hit_fields, result_crs
+from .features import hit_features, hit_fields, result_crs
 from .host import icon, tr
-from .inputs import feature_regions, raster_input
+from .inputs import feature_regions
 from .styles import style_heatmap, style_hits, style_on_load
 
 
@@ -91,36 +89,27 @@ class SearchSimilar(Tool):
             )
         )
 
-    def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
-        layer = self.parameterAsRasterLayer(parameters, "INPUT", context)
-        self._raster = raster_input(layer) if layer else None
-
-    def execute(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> Parameters:
-        index = self.parameterAsFile(parameters, "INDEX", context)
-        query = self._query(parameters, context)
-        self.run_job("prepare_search", feedback, index=index, outputs=self.output_files)
-        result: SearchResult = self.run_job("search_similar", feedback, index=index, query=query)
+    def compute(self) -> Parameters:
+        index, query = self.path("INDEX"), self._query()
+        self.run_job("prepare_search", index=index, outputs=self.output_files)
+        result: SearchResult = self.run_job("search_similar", index=index, query=query)
         outputs = {}
-        if path := self.parameterAsOutputLayer(parameters, "HEATMAP", context):
+        if path := self.output("HEATMAP"):
             heatmap: Heatmap = self.run_job(
-                "write_heatmap", feedback, index=index, request=result.heatmap, output=path
+                "write_heatmap", index=index, request=result.heatmap, output=path
             )
-            style_on_load(context, path, partial(style_heatmap, heatmap=heatmap))
-            outputs["HEATMAP"] = path
+            style_on_load(self.context, str(path), partial(style_heatmap, heatmap=heatmap))
+            outputs["HEATMAP"] = str(path)
         shape = (hit_fields(), Qgis.WkbType.Polygon, result_crs(result))
-        features = list(hit_features(result))
-        outputs["OUTPUT"] = self.fill_sink(parameters, "OUTPUT", context, *shape, features)
-        style_on_load(context, outputs["OUTPUT"], style_hits)
+        outputs["OUTPUT"] = self.fill_sink("OUTPUT", *shape, hit_features(result))
+        style_on_load(self.context, outputs["OUTPUT"], style_hits)
         return outputs
 
-    def _query(self, parameters: Parameters, context: QgsProcessingContext) -> Query:
-        rectangle = self.extent(parameters, "EXTENT", context)
+    def _query(self) -> Query:
         return Query(
-            rectangle + feature_regions(self.parameterAsSource(parameters, "EXAMPLES", context)),
-            self._raster,
-            self.parameterAsFile(parameters, "IMAGE", context) or None,
-            self.parameterAsInt(parameters, "COUNT", context),
-            self.parameterAsBool(parameters, "EACH", context),
+            self.extent("EXTENT") + feature_regions(self.source("EXAMPLES")),
+            self.rasters.get("INPUT"),
+            self.path("IMAGE"),
+            self.whole("COUNT"),
+            self.flag("EACH"),
         )

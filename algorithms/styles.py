@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
 from typing import ClassVar
 
 from qgis.core import (
     Qgis,
     QgsBasicNumericFormat,
+    QgsCategorizedSymbolRenderer,
     QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
     QgsFillSymbol,
@@ -23,6 +25,7 @@ from qgis.core import (
     QgsProperty,
     QgsRasterLayer,
     QgsRasterShader,
+    QgsRendererCategory,
     QgsSingleBandPseudoColorRenderer,
     QgsSingleSymbolRenderer,
     QgsSymbolLayer,
@@ -32,9 +35,12 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from ..options.results import Heatmap, Written
+from ..options.results import ClassArea, Heatmap, Written
+from ..options.scenes import NORMAL, OTHER
+from .host import tr
 
 HIT_COLOUR = "#00e5ff"
+_TINT = 0.45
 
 
 def style_hits(layer: QgsVectorLayer) -> None:
@@ -86,6 +92,33 @@ def style_written(layer: QgsRasterLayer, written: Written, name: str) -> None:
         layer.setDefaultContrastEnhancement()
 
 
+def style_tiles(layer: QgsVectorLayer, classes: Sequence[ClassArea]) -> None:
+    """Tint the tiles by class. Ordinary ground starts switched off, to leave it in view."""
+    categories = []
+    for entry in classes:
+        symbol = QgsFillSymbol.createSimple({"color": entry.colour, "outline_style": "no"})
+        symbol.setOpacity(_TINT)
+        is_shown = entry.name not in (NORMAL, OTHER)
+        categories.append(QgsRendererCategory(entry.name, symbol, area_label(entry), is_shown))
+    layer.setRenderer(QgsCategorizedSymbolRenderer("class", categories))
+
+
+def style_preview(layer: QgsRasterLayer, classes: Sequence[ClassArea]) -> None:
+    entries = []
+    for code, entry in enumerate(classes, 1):
+        colour = QColor(entry.colour)
+        colour.setAlphaF(0.12 if entry.name in (NORMAL, OTHER) else _TINT)
+        entries.append(QgsPalettedRasterRenderer.Class(code, colour, area_label(entry)))
+    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, entries))
+
+
+def area_label(entry: ClassArea) -> str:
+    if entry.km2 is None:
+        return tr("{} ({:,} tiles)").format(entry.name, entry.tiles)
+    amount, unit = (entry.km2, "km²") if entry.km2 >= 1 else (100 * entry.km2, "ha")
+    return f"{entry.name} ({amount:,.1f} {unit})"
+
+
 def _style_ramp(layer: QgsRasterLayer, ramp: QgsGradientColorRamp, low: float, high: float) -> None:
     colours = QgsColorRampShader(low, high, ramp)
     colours.classifyColorRamp()
@@ -105,8 +138,9 @@ def style_on_load(
     context: QgsProcessingContext, output: str, style: Callable[[QgsMapLayer], None]
 ) -> None:
     """Apply `style` when Processing loads `output` into the project, if it does."""
-    if context.willLoadLayerOnCompletion(output):
-        context.layerToLoadOnCompletionDetails(output).setPostProcessor(_Styler(style))
+    for name in context.layersToLoadOnCompletion():
+        if PurePath(name) == PurePath(output):  # QGIS and Python spell Windows paths differently.
+            context.layerToLoadOnCompletionDetails(name).setPostProcessor(_Styler(style))
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):

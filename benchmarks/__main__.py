@@ -3,7 +3,20 @@
 import importlib
 import sys
 
-NAMES = ("build", "memory", "quality", "million", "latency", "change", "landcover", "scene")
+NAMES = (
+    "build",
+    "memory",
+    "quality",
+    "million",
+    "latency",
+    "change",
+    "landcover",
+    "scene",
+    "fewshot",
+    "ablation",
+    "disasters",
+    "rescore",
+)
 
 chosen = sys.argv[1:] or NAMES
 if unknown := set(chosen) - set(NAMES):

@@ -39,7 +39,7 @@ def main() -> None:
     real = random.permutation(banepa.embeddings(np.arange(len(banepa))))
     queries, real = real[:_QUERIES], real[_QUERIES:]
     header("top 100", "LandSift", "with places", "IndexFlatIP", "faster by", "recall")
-    for name, vectors in (("real", real), ("modelled", _modelled(real, _SIDE**2, random))):
+    for name, vectors in (("real", real), ("modelled", modelled(real, _SIDE**2, random))):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "many.landsift")
             contents = replace(banepa.contents, sources=tuple(banepa.sources))
@@ -47,7 +47,7 @@ def main() -> None:
             _compare(f"{len(vectors):,} {name}", open_index(path), vectors, queries)
 
 
-def _modelled(real: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+def modelled(real: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
     """Draw each vector around a real tile's neighbourhood, as far from it as real tiles lie.
 
     The vectors form a continuum and not clumps of near copies, which would be easy to recall.

@@ -8,10 +8,13 @@ from typing import Any
 
 from qgis.core import (
     QgsApplication,
+    QgsFeature,
+    QgsGeometry,
     QgsMapLayer,
     QgsMapRendererSequentialJob,
     QgsMapSettings,
     QgsMultiBandColorRenderer,
+    QgsPointXY,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
@@ -21,6 +24,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRectangle,
     QgsReferencedRectangle,
+    QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QSize, Qt
 
@@ -31,6 +35,13 @@ from . import ROOT, samples
 _FOLDER = ROOT / "demo"
 _DEAD_TREE = QgsRectangle(1600, -1750, 1712, -1638)
 _LAKE = QgsRectangle(635_000, 222_700, 636_100, 223_800)
+
+# Model-labelled examples, as (column, row) on the aerial sample.
+_EXAMPLES = {
+    "dead trees": [(1656, 1694), (1380, 510), (1290, 800)],
+    "forest": [(1850, 330), (760, 1960)],
+    "meadow": [(200, 600), (1180, 1950)],
+}
 
 
 class _Console(QgsProcessingFeedback):
@@ -51,6 +62,7 @@ def main(arguments: list[str]) -> None:
             _show("demo", samples.AERIAL.fetch(), _DEAD_TREE, samples.AERIAL.credit)
             _show("landsat", samples.LANDSAT.fetch(), _LAKE, samples.LANDSAT.credit, (4, 3, 2))
             _update_land_cover()
+            _map_dead_trees()
     except QgsProcessingException as error:
         sys.exit(str(error))
     finally:
@@ -97,6 +109,31 @@ def _update_land_cover() -> None:
     )
     QgsProject.instance().layerTreeRoot().findLayer(status).setItemVisibilityChecked(False)
     _save("landcover", map=[updated], status=[status])
+
+
+def _map_dead_trees() -> None:
+    print("Mapping dead trees in Yellowstone from seven examples")
+    image = _start_project(samples.AERIAL.fetch(), samples.AERIAL.credit, ())
+    (tiles,) = _run(
+        "fewshotclassify",
+        INPUT=image,
+        EXAMPLES=_point_layer(_EXAMPLES),
+        OUTPUT=_destination("fewshot-tiles.gpkg"),
+        AREAS=str(_FOLDER / "fewshot-areas.csv"),
+    )
+    _save("fewshot", map=[tiles, image])
+
+
+def _point_layer(examples: dict[str, list[tuple[int, int]]]) -> QgsVectorLayer:
+    layer = QgsVectorLayer("Point?field=class:string", "examples", "memory")
+    layer.setCrs(QgsProject.instance().crs())
+    for name, pixels in examples.items():
+        for column, row in pixels:
+            feature = QgsFeature(layer.fields())
+            feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(column, -row)))
+            feature.setAttributes([name])
+            layer.dataProvider().addFeature(feature)
+    return layer
 
 
 def _start_project(image: Path, credit: str, bands: tuple[int, ...]) -> QgsRasterLayer:

@@ -23,7 +23,7 @@ def cache_folder(*key: object) -> Path:
     """Return the folder that belongs to `key`, whose `repr` must say all that went into it."""
     folder = _root() / hashlib.sha256(repr(key).encode()).hexdigest()[:24]
     with writing_to(folder):
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         os.utime(folder)
     return folder
 
@@ -49,6 +49,9 @@ def trim_cache() -> None:
 
 
 def _root() -> Path:
+    if chosen := os.getenv("LANDSIFT_CACHE"):
+        return Path(chosen, "landsift-results").absolute()  # Trimming deletes all in this folder.
+
     import huggingface_hub  # Only the search extra installs it.
 
     return Path(huggingface_hub.cached_assets_path("landsift", "cache", "results"))

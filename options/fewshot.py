@@ -13,6 +13,7 @@ WAYS = Range("number of classes per episode", 2, 100)
 SHOTS = Range("number of examples per class", 1, 100)
 TOKENS = Range("number of prompt tokens", 0, 16)
 SENTENCES = Range("number of sentences", 1, 20)
+SENTENCES_PER_CLASS = 4
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,16 @@
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
+from qgis.core import QgsLayerTreeModel, QgsProject
+from qgis.gui import QgsLayerTreeView
 
 import landsift
 from landsift.api import RasterInput, build_index, close_indexes
 from landsift.devtools.environment import enable_plugin
-from landsift.tests.helpers import TWO_LEVELS, meadow, write_raster
+from landsift.tests import town
+from landsift.tests.helpers import TWO_LEVELS, aerial, meadow, write_raster
 from landsift.tests.landscape import Landscape
 
 
@@ -13,6 +18,35 @@ from landsift.tests.landscape import Landscape
 def _close_before_qgis_ends_gdal(qgis_app):
     yield
     close_indexes()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _private_cache(tmp_path_factory):
+    """No result of an earlier run may stand in for the code under test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LANDSIFT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def burnt(tmp_path_factory):
+    return write_raster(tmp_path_factory.mktemp("town") / "après [2].tif", town.pixels())
+
+
+@pytest.fixture(scope="session")
+def chips(tmp_path_factory):
+    """A folder of examples: six images for each of four classes, and some stray files."""
+    folder = tmp_path_factory.mktemp("chips")
+    meadow, forest = aerial()[:, 1000:1128, :768], aerial()[:, 1830:1958, 1530:2298]
+    water = aerial()[:, 700:828, :768] // np.array([[[8]], [[4]], [[2]]], np.uint8)
+    strips = {"Meadow": meadow, "forest": forest, "water": water, "snow": 255 - forest // 4}
+    for name, strip in strips.items():
+        (folder / name).mkdir()
+        for number, chip in enumerate(np.split(strip, 6, axis=2)):
+            Image.fromarray(np.moveaxis(chip, 0, -1)).save(folder / name / f"{number}.png")
+    for stray in ("Thumbs.db", "forest/notes.txt", "forest/._0.png"):
+        (folder / stray).write_text("stray")
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -54,3 +88,13 @@ def plugin(qgis_iface, qgis_processing):
 @pytest.fixture
 def land(tmp_path):
     return Landscape(tmp_path)
+
+
+@pytest.fixture
+def layer_tree(qgis_iface, monkeypatch):
+    """Loading results needs a view of the layers, and pytest-qgis has none."""
+    view, tree = QgsLayerTreeView(), QgsLayerTreeModel(QgsProject.instance().layerTreeRoot())
+    view.setModel(tree)
+    monkeypatch.setattr(qgis_iface, "layerTreeView", lambda: view)
+    yield
+    del tree  # The view does not keep it alive.

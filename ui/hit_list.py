@@ -9,20 +9,17 @@ from pathlib import Path
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
-    QgsCoordinateTransform,
-    QgsCsException,
-    QgsProject,
 )
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QSize
 from qgis.PyQt.QtGui import QColor, QIcon, QPixmap
 from qgis.PyQt.QtWidgets import QListView, QListWidget, QListWidgetItem
 
-from ..algorithms.hit_features import hit_geometry, result_crs
+from ..algorithms.features import polygon, result_crs
 from ..options.results import Hit, SearchResult
+from .layers import go_to
 
 _SIDE = 78
-_SURROUNDINGS = 4
 
 
 class HitList(QListWidget):
@@ -57,12 +54,4 @@ class HitList(QListWidget):
 
     def _zoom_to_selected(self) -> None:
         for item in self.selectedItems():
-            outline = hit_geometry(self._hits[self.row(item)])
-            target = self._canvas.mapSettings().destinationCrs()
-            try:
-                outline.transform(QgsCoordinateTransform(self._crs, target, QgsProject.instance()))
-            except QgsCsException:  # The place does not exist on this map.
-                return
-            self._canvas.setExtent(outline.boundingBox().scaled(_SURROUNDINGS))
-            self._canvas.refresh()
-            self._canvas.flashGeometries([outline], flashes=1)
+            go_to(self._canvas, polygon(self._hits[self.row(item)].corners), self._crs)

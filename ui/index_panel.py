@@ -20,7 +20,8 @@ from ..errors import LandSiftError
 from ..options.inputs import RasterInput
 from ..options.results import IndexSummary
 from ..options.search import INDEX_SUFFIX
-from .result_layers import is_result
+from .layers import shown_bands
+from .result_layers import hide_results
 from .status import Status
 from .tasks import JobTask, TaskLane
 
@@ -74,7 +75,7 @@ class IndexPanel(QWidget):
 
     def raster(self) -> RasterInput:
         layer = self.layers.currentLayer()
-        return raster_input(layer, _shown_bands(layer))
+        return raster_input(layer, shown_bands(layer))
 
     def shut_down(self) -> None:
         QgsProject.instance().layersAdded.disconnect(self._hide_result_layers)
@@ -185,12 +186,4 @@ class IndexPanel(QWidget):
             self.refresh()
 
     def _hide_result_layers(self) -> None:
-        layers = QgsProject.instance().mapLayers().values()
-        self.layers.setExceptedLayerList([layer for layer in layers if is_result(layer)])
-
-
-def _shown_bands(layer: QgsRasterLayer) -> tuple[int, ...] | None:
-    """Return the bands that the user chose to see, or None while QGIS shows just the first ones."""
-    renderer = layer.renderer()
-    bands = tuple(renderer.usesBands()) if renderer else ()
-    return bands if len(bands) in (1, 3) and bands not in ((1,), (1, 2, 3)) else None
+        hide_results(self.layers)

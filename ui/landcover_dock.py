@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import processing
-from qgis.core import Qgis, QgsProject, QgsRasterLayer
-from qgis.gui import QgsDockWidget, QgsFileWidget, QgsMapLayerComboBox
+from qgis.core import QgsProject, QgsRasterLayer
+from qgis.gui import QgsDockWidget, QgsFileWidget
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import (
@@ -30,6 +30,7 @@ from ..errors import LandSiftError
 from ..options.inputs import ImageInput, RasterInput
 from ..options.landcover import LEGENDS, RefineOptions, UpdateOptions, UpdateOutputs
 from ..options.results import Written
+from .layers import optional_layer_box
 from .status import Status
 from .tasks import JobTask, TaskLane
 
@@ -54,7 +55,7 @@ class LandCoverDock(QgsDockWidget):
         self._engine, self._report = engine, Path()
         self.updates = TaskLane(self)
         self.layers = {
-            name: _layer_box() for name in ("MAP", "AFTER", "BEFORE", "DEM", "NIGHT_LIGHTS")
+            name: optional_layer_box() for name in ("MAP", "AFTER", "BEFORE", "DEM", "NIGHT_LIGHTS")
         }
         hint = tr("Band roles (optional)")
         self.roles = {name: QLineEdit(placeholderText=hint) for name in ("AFTER", "BEFORE")}
@@ -182,12 +183,3 @@ class LandCoverDock(QgsDockWidget):
         values |= {"LEGEND": choice} if choice else {"LEGEND_TABLE": self.legend_table.filePath()}
         self.tool_dialog = processing.createAlgorithmDialog("landsift:updatelandcover", values)
         self.tool_dialog.show()
-
-
-def _layer_box() -> QgsMapLayerComboBox:
-    box = QgsMapLayerComboBox()
-    box.setFilters(Qgis.LayerFilter.RasterLayer)
-    box.setAllowEmptyLayer(True)
-    box.setLayer(None)
-    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    return box

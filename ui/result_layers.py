@@ -1,4 +1,4 @@
-"""The dock's two layers. Each search refills them, and their files are saved inside the project."""
+"""The docks' layers. Each result refills them, and their files are saved inside the project."""
 
 from __future__ import annotations
 
@@ -13,17 +13,18 @@ from qgis.core import (
     QgsVectorFileWriter,
     QgsVectorLayer,
 )
+from qgis.gui import QgsMapLayerComboBox
 
-from ..algorithms.hit_features import hit_features, hit_fields, result_crs
+from ..algorithms.features import hit_features, hit_fields, result_crs
 from ..algorithms.host import tr
-from ..algorithms.styles import style_heatmap, style_hits
-from ..options.results import Heatmap, SearchResult
+from ..algorithms.styles import style_heatmap, style_hits, style_preview
+from ..options.results import Heatmap, Preview, SearchResult
 
 _ROLE = "landsift/result"
 
 
 def result_layer(role: str) -> QgsMapLayer | None:
-    """Return the project's "hits" or "heatmap" layer."""
+    """Return the project's "hits", "heatmap", "classes" or "examples" layer."""
     layers = QgsProject.instance().mapLayers().values()
     return next((layer for layer in layers if layer.customProperty(_ROLE) == role), None)
 
@@ -45,22 +46,35 @@ def show_hits(result: SearchResult) -> None:
         layer = QgsVectorLayer(path, tr("Similar patches"), "ogr", settings)
         layer.setReadOnly(True)
         style_hits(layer)
-        _add(layer, "hits", position=0)
+        add_result(layer, "hits", position=0)
     # Until its successor arrives, the old heat map would pass for this search's.
     if heatmap := result_layer("heatmap"):
         heatmap.setOpacity(0)
 
 
 def show_heatmap(heatmap: Heatmap, crs: QgsCoordinateReferenceSystem) -> None:
-    path = QgsProject.instance().createAttachedFile("similarity.tif")
-    shutil.move(heatmap.path, path)
-    if not (layer := _refill("heatmap", path, crs)):
-        settings = QgsRasterLayer.LayerOptions()
-        settings.skipCrsValidation = True
-        layer = QgsRasterLayer(path, tr("Similarity"), "gdal", settings)
-        _add(layer, "heatmap", position=1)
+    layer = _show_raster("heatmap", heatmap.path, tr("Similarity"), crs)
     style_heatmap(layer, heatmap)
     layer.triggerRepaint()
+
+
+def show_preview(preview: Preview) -> None:
+    layer = _show_raster("classes", preview.path, tr("Classes"), result_crs(preview))
+    style_preview(layer, preview.classes)
+    layer.triggerRepaint()
+
+
+def _show_raster(
+    role: str, file: str, title: str, crs: QgsCoordinateReferenceSystem
+) -> QgsRasterLayer:
+    path = QgsProject.instance().createAttachedFile(f"{role}.tif")
+    shutil.move(file, path)
+    if not (layer := _refill(role, path, crs)):
+        settings = QgsRasterLayer.LayerOptions()
+        settings.skipCrsValidation = True
+        layer = QgsRasterLayer(path, title, "gdal", settings)
+        add_result(layer, role, position=1)
+    return layer
 
 
 def _refill(role: str, path: str, crs: QgsCoordinateReferenceSystem) -> QgsMapLayer | None:
@@ -75,12 +89,15 @@ def _refill(role: str, path: str, crs: QgsCoordinateReferenceSystem) -> QgsMapLa
     return layer
 
 
-def _add(layer: QgsMapLayer, role: str, position: int) -> None:
+def add_result(layer: QgsMapLayer, role: str, position: int) -> None:
     project = QgsProject.instance()
     layer.setCustomProperty(_ROLE, role)
     project.addMapLayer(layer, addToLegend=False)
     project.layerTreeRoot().insertLayer(position, layer)
 
 
-def is_result(layer: QgsMapLayer) -> bool:
-    return bool(layer.customProperty(_ROLE))
+def hide_results(*boxes: QgsMapLayerComboBox) -> None:
+    """Keep these layers from being offered as imagery."""
+    layers = QgsProject.instance().mapLayers().values()
+    for box in boxes:
+        box.setExceptedLayerList([layer for layer in layers if layer.customProperty(_ROLE)])

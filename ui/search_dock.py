@@ -9,7 +9,7 @@ from qgis.core import QgsGeometry, QgsProcessingUtils, QgsProject
 from qgis.gui import QgsDockWidget, QgsMapCanvas
 from qgis.PyQt.QtWidgets import QHBoxLayout, QPushButton, QSpinBox, QVBoxLayout, QWidget
 
-from ..algorithms.hit_features import result_crs
+from ..algorithms.features import result_crs
 from ..algorithms.host import icon, tr
 from ..algorithms.inputs import region
 from ..engine.client import Engine

@@ -6,7 +6,6 @@ import json
 from dataclasses import asdict
 
 from qgis.core import (
-    NULL,
     Qgis,
     QgsProcessingContext,
     QgsProcessingOutputNumber,
@@ -16,12 +15,10 @@ from qgis.core import (
     QgsRasterLayer,
 )
 
-from ...errors import LandSiftError
-from ...options.inputs import LabelledRegions
 from ...options.results import Accuracy
 from ..base import Parameters
 from ..host import tr
-from ..inputs import feature_regions, raster_input
+from ..inputs import labelled_regions, raster_input
 from .base import LandCoverTool
 
 
@@ -65,24 +62,10 @@ class AssessAccuracy(LandCoverTool):
     def compute(self) -> Parameters:
         found: Accuracy = self.run_job(
             "assess_accuracy",
-            self.feedback,
             class_map=self.rasters["MAP"],
-            reference=self._reference or self._labelled_regions(),
+            reference=self._reference
+            or labelled_regions(self.source("REFERENCE"), self.text("CLASS_FIELD")),
             report=self.file("REPORT"),
         )
         classes = json.dumps([asdict(entry) for entry in found.classes], ensure_ascii=False)
         return {"OVERALL_ACCURACY": found.overall, "KAPPA": found.kappa, "CLASSES": classes}
-
-    def _labelled_regions(self) -> LabelledRegions:
-        source = self.parameterAsSource(self.values, "REFERENCE", self.context)
-        field = self.text("CLASS_FIELD")
-        if (column := source.fields().lookupField(field)) < 0:
-            message = tr('The reference has no field "{}"; choose one of {}.')
-            raise LandSiftError(message.format(field, ", ".join(source.fields().names())))
-        values = {feature.id(): feature[column] for feature in source.getFeatures()}
-        labels = {key: str(value) for key, value in values.items() if value != NULL}
-        regions = [r for r in feature_regions(source) if labels.get(r.id, "").strip()]
-        if not regions:
-            message = tr('The field "{}" is empty; enter the true class of each feature.')
-            raise LandSiftError(message.format(field))
-        return LabelledRegions(tuple(regions), tuple(labels[region.id] for region in regions))

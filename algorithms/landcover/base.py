@@ -3,34 +3,25 @@
 from __future__ import annotations
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    QgsProcessingContext,
-    QgsProcessingFeedback,
-    QgsProcessingParameterBoolean,
     QgsProcessingParameterFile,
-    QgsProcessingParameterFileDestination,
-    QgsProcessingParameterRasterDestination,
-    QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
 from qgis.PyQt.QtGui import QIcon
 
 from ...options import landcover
-from ...options.inputs import ImageInput, RasterInput
+from ...options.inputs import ImageInput
 from ...options.landcover import ClassifyOptions, FilterOptions, RefineOptions
 from ...options.results import Written
 from ..base import Parameters, Tool, number_parameter
 from ..host import icon, tr
-from ..inputs import raster_input, split_roles
+from ..inputs import split_roles
 from ..styles import style_on_load, style_written
 
 
 class LandCoverTool(Tool):
-    """Subclasses implement `compute`, in which the readers below know the run's parameters."""
-
     def group(self) -> str:
         return tr("Land cover")
 
@@ -43,63 +34,12 @@ class LandCoverTool(Tool):
     def tags(self) -> list[str]:
         return tr("land cover,classification,samples,change,landsat,sentinel").split(",")
 
-    def compute(self) -> Parameters:
-        raise NotImplementedError
-
-    def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
-        names = [d.name() for d in self.parameterDefinitions() if d.type() == "raster"]
-        layers = {name: self.parameterAsRasterLayer(parameters, name, context) for name in names}
-        self.rasters: dict[str, RasterInput] = {
-            name: raster_input(layer) for name, layer in layers.items() if layer
-        }
-
-    def execute(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> Parameters:
-        self.values, self.context, self.feedback = parameters, context, feedback
-        self._files: dict[str, str] = {}
-        return {**self.compute(), **self._files}
-
     def write(self, job: str, **arguments: Any) -> Parameters:
         """Run a job that writes rasters, and return them as outputs that will load styled."""
-        written: Written = self.run_job(job, self.feedback, **arguments)
+        written: Written = self.run_job(job, **arguments)
         for name, path in written.paths.items():
             style_on_load(self.context, path, partial(style_written, written=written, name=name))
         return {name.upper(): path for name, path in written.paths.items()}
-
-    def text(self, name: str) -> str:
-        return str(self.parameterAsString(self.values, name, self.context)).strip()
-
-    def number(self, name: str) -> float:
-        return float(self.parameterAsDouble(self.values, name, self.context))
-
-    def choice(self, name: str) -> str:
-        return str(self.parameterAsEnumString(self.values, name, self.context))
-
-    def add_raster(self, name: str, label: str, hint: str = "", optional: bool = False) -> None:
-        self.add(QgsProcessingParameterRasterLayer(name, label, optional=optional), hint)
-
-    def add_output(
-        self, name: str, label: str, optional: bool = False, wanted: bool = False
-    ) -> None:
-        by_default = wanted or not optional
-        self.add(QgsProcessingParameterRasterDestination(name, label, None, optional, by_default))
-
-    def output(self, name: str) -> Path | None:
-        path = self.parameterAsOutputLayer(self.values, name, self.context)
-        return Path(path) if path else None
-
-    def add_table(self, name: str, label: str) -> None:
-        self._add_file(name, label, tr("CSV files (*.csv)"), wanted=False)
-
-    def add_report(self) -> None:
-        self._add_file("REPORT", tr("Report"), tr("HTML files (*.html)"), wanted=True)
-
-    def file(self, name: str) -> Path | None:
-        if not (path := self.parameterAsFileOutput(self.values, name, self.context)):
-            return None
-        self._files[name] = path
-        return Path(path)
 
     def add_image(self, name: str, label: str, hint: str = "", optional: bool = False) -> None:
         self.add_raster(name, label, hint, optional)
@@ -111,13 +51,7 @@ class LandCoverTool(Tool):
             tr('Where the file does not say, such as "blue,green,red,nir,swir1,swir2,-,fmask".'),
             advanced=bool(prefix),
         )
-        self.add(
-            QgsProcessingParameterRasterLayer(
-                f"{prefix}MASK", title + tr("Cloud mask"), None, True
-            ),
-            tr("A QA_PIXEL, SCL or Fmask file, or any raster that is non-zero under cloud."),
-            advanced=bool(prefix),
-        )
+        self.add_mask(f"{prefix}MASK", title + tr("Cloud mask"), advanced=bool(prefix))
 
     def image(self, name: str) -> ImageInput | None:
         if name not in self.rasters:
@@ -164,18 +98,10 @@ class LandCoverTool(Tool):
             number_parameter("MAPPING_UNIT", label, landcover.MAPPING_UNIT, default),
             advanced=advanced,
         )
-        self.add(
-            QgsProcessingParameterBoolean("RECLASSIFY_ALL", tr("Reclassify every pixel"), False),
-            tr("Off, an old label stays unless there is evidence against it."),
-            advanced=True,
-        )
+        hint = tr("Off, an old label stays unless there is evidence against it.")
+        self.add_flag("RECLASSIFY_ALL", tr("Reclassify every pixel"), False, hint)
 
     def classify_options(self) -> ClassifyOptions:
-        everything = self.parameterAsBool(self.values, "RECLASSIFY_ALL", self.context)
+        everything = self.flag("RECLASSIFY_ALL")
         unit = round(self.number("MAPPING_UNIT"))
         return ClassifyOptions(self.choice("CLASSIFIER"), unit, everything)
-
-    def _add_file(self, name: str, label: str, file_filter: str, wanted: bool) -> None:
-        self.add(
-            QgsProcessingParameterFileDestination(name, label, file_filter, None, True, wanted)
-        )

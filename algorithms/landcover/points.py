@@ -32,6 +32,4 @@ def write_points(tool: LandCoverTool, name: str, points: Points, *empty_fields: 
         feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(x, y)))
         feature.setAttributes([code, label, x, y, *[None] * len(empty_fields)])
     crs = QgsCoordinateReferenceSystem.fromWkt(points.crs or "")
-    return tool.fill_sink(
-        tool.values, name, tool.context, fields, Qgis.WkbType.Point, crs, features
-    )
+    return tool.fill_sink(name, fields, Qgis.WkbType.Point, crs, features)

@@ -37,7 +37,6 @@ class SampleReference(LandCoverTool):
     def compute(self) -> Parameters:
         points = self.run_job(
             "draw_points",
-            self.feedback,
             class_map=self.rasters["MAP"],
             per_class=round(self.number("COUNT")),
             seed=round(self.number("SEED")),

@@ -47,6 +47,6 @@ class TransferSamples(LandCoverTool):
         )
         if self.values.get("POINTS"):
             samples, count = RasterInput(outputs["OUTPUT"]), round(self.number("COUNT"))
-            points = self.run_job("draw_points", self.feedback, class_map=samples, per_class=count)
+            points = self.run_job("draw_points", class_map=samples, per_class=count)
             outputs["POINTS"] = write_points(self, "POINTS", points)
         return outputs

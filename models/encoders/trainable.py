@@ -32,7 +32,7 @@ class TrainableEncoder(torch.nn.Module):
         summary, *token_means = (normalize(part) for part in outputs(self.tower, images))
         if not token_means:
             return summary
-        texture = torch.stack(token_means).sum(0).unflatten(1, (-1, TEXTURE_WIDTH)).sum(1)
+        texture = torch.stack(token_means).sum(0).reshape(len(patches), -1, TEXTURE_WIDTH).sum(1)
         return normalize(torch.hstack([summary, normalize(texture)]))
 
     def tensors(self) -> dict[str, NDArray[Any]]:

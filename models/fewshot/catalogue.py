@@ -24,7 +24,9 @@ _COLUMNS = {
     "other names": ("other names", "synonyms"),
 }
 _MAX_SENTENCES = 50
-_PLACEHOLDER = re.compile(r"(class|type|label|category|group|cluster|code|id|cls|cat)?\d*.?")
+_PLACEHOLDER = re.compile(
+    r"(class|type|label|category|group|cluster|code|id|cls|cat)?[a-z]?\d*[a-z]?"
+)
 _NEGATION = re.compile(r"(?:un|non|not|no)(.+)")
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ...errors import LandSiftError
-from ...options.fewshot import SENTENCES, Endpoint
+from ...options.fewshot import SENTENCES, SENTENCES_PER_CLASS, Endpoint
 from ...progress import Progress, silent
 from ..scenes.names import merge_names
 from ..tables import write_table
@@ -40,7 +40,7 @@ def describe_classes(
     names: Sequence[str],
     endpoint: Endpoint,
     output: Path,
-    sentences: int = 4,
+    sentences: int = SENTENCES_PER_CLASS,
     progress: Progress = silent,
 ) -> None:
     """Write a table for `FewShotOptions.descriptions`. Only the names leave this machine."""

@@ -16,7 +16,7 @@ from ..scenes.names import class_key
 from ..vectors import Vectors
 from .catalogue import ANOMALY, ORDINARY, Catalogue, Description
 from .lexicon import Lexicon
-from .prototypes import RECRUITS, Crowd, Evidence, Matrix, fit_prototypes
+from .prototypes import Crowd, Evidence, Matrix, fit_prototypes
 from .rest import with_rest
 
 Merge = Callable[[Sequence[str], Vectors], Vectors]
@@ -117,6 +117,6 @@ class Learner:
                 own, others = logits[:, place], np.delete(logits, place, axis=1)
                 rivals = np.maximum(others.max(axis=1, initial=-np.inf), ordinary - _LENIENCE)
                 claims[number] = int((own > np.maximum(rivals, ordinary - 1e-3)).sum())
-                best = np.argsort(rivals - own)[:RECRUITS]
+                best = np.argsort(rivals - own)[: crowd.recruits]
                 shares[best[(own - rivals)[best] > -_LENIENCE], number] = 1
         return shares, claims

@@ -40,7 +40,7 @@ class SemanticModule(nn.Module):
             hidden = nn.functional.gelu(self.reader(normalize(visual)))
             prompts = self.context + torch.einsum("ch,thw->ctw", hidden, self.generator)
             prompts = prompts.repeat_interleave(torch.tensor(counts, device=visual.device), dim=0)
-            meanings = self._tower([s for c in classes for s in c], prompts).split(counts)
+            meanings = torch.split(self._tower([s for c in classes for s in c], prompts), counts)
         else:
             meanings = tuple(self._plain(tuple(sentences)) for sentences in classes)
         return normalize(torch.stack([self._attend(sentences) for sentences in meanings]))

@@ -23,7 +23,7 @@ from ..vectors import Vectors, unit
 Matrix = NDArray[np.float32]
 
 _STEPS = 3
-RECRUITS = 10
+_RECRUITS = 10
 _EXAMPLE_WEIGHT = 3
 _SHARPNESS = 20
 _STIFFNESS = 0.02
@@ -36,6 +36,11 @@ class Crowd:
     """A sample of a scene's tiles."""
 
     vectors: Vectors
+
+    @property
+    def recruits(self) -> int:
+        """How many tiles a class may take in: few enough for a rare class to have them."""
+        return min(_RECRUITS, max(1, len(self.vectors) // 7))
 
     @cached_property
     def centre(self) -> Vectors:
@@ -60,6 +65,7 @@ class Evidence:
         words: (k, d) directions of each class's words; zero where they say nothing.
         shares: (tiles, k) how far each tile of the crowd starts as a member of each class.
         broad: The classes that hold the bulk of the scene, and are learnt from all their tiles.
+        fixed: The classes that are known to be rare, and keep the members they start with.
         limits: For some classes, the most tiles of the crowd that they may take.
     """
 
@@ -68,6 +74,7 @@ class Evidence:
     words: Vectors
     shares: Matrix
     broad: list[int] = field(default_factory=list)
+    fixed: list[int] = field(default_factory=list)
     limits: dict[int, int] = field(default_factory=dict)
 
 
@@ -75,7 +82,7 @@ def fit_prototypes(evidence: Evidence, crowd: Crowd, alpha: float) -> Head:
     examples, tiles = evidence.examples - crowd.centre, crowd.centred
     labelled = np.eye(len(evidence.words), dtype=np.float32)[evidence.labels]
     points, shares = np.vstack([examples, tiles]), evidence.shares
-    present = labelled.any(axis=0) | shares.any(axis=0)
+    present = labelled.sum(axis=0) + shares.sum(axis=0) > 0
     metric = _Metric(None, float(np.mean(np.square(points).sum(axis=1))))
     for step in range(_STEPS + 1):
         members = np.vstack([_EXAMPLE_WEIGHT * labelled, shares])
@@ -86,10 +93,11 @@ def fit_prototypes(evidence: Evidence, crowd: Crowd, alpha: float) -> Head:
             break
         logits = tiles @ weight.T + bias
         belonging = softmax(logits, axis=1)
-        best = np.sort(logits, axis=0)[-RECRUITS:][0]
+        best = np.sort(logits, axis=0)[-crowd.recruits]
         shares = softmax(logits / 2, axis=1) * (logits >= best)
         shares[:, evidence.broad] = belonging[:, evidence.broad] + 1e-4
         shares[:, ~present] = 0
+        shares[:, evidence.fixed] = evidence.shares[:, evidence.fixed]
         if step != 1:
             metric = _within_classes(crowd, examples, np.vstack([labelled, belonging]), points)
     bias -= _restraint(tiles @ weight.T + bias, evidence)

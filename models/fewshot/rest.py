@@ -13,6 +13,8 @@ from .prototypes import Crowd, Evidence
 
 # Fewer examples cannot tell a scene full of damage from one where damage is hard to see.
 _ENOUGH = 3
+# People pick clear examples, which rank higher than random ones would.
+_GENEROSITY = 1.4
 
 
 def with_rest(evidence: Evidence, crowd: Crowd, normal: Vectors, progress: Progress) -> Evidence:
@@ -21,29 +23,30 @@ def with_rest(evidence: Evidence, crowd: Crowd, normal: Vectors, progress: Progr
     stand_ins = tiles[evidence.shares.any(axis=1)]
     examples = np.vstack([evidence.examples - crowd.centre, stand_ins])
     harm = 0.1 * (evidence.words.mean(axis=0) - normal)
-    if _are_typical(examples[: len(evidence.examples)], tiles, harm):
-        progress(0, "The examples look like most of the scene; mark some other ground to be sure")
-        oddness = _standard(np.square(tiles).sum(axis=1)) - _standard(tiles @ harm)
-        rest, broad = oddness >= np.quantile(oddness, 0.95), list(range(count))
+    unlike = -_standard(tiles @ (examples.sum(axis=0) / max(len(examples), 1) + harm))
+    spared = 1 - _prevalence(examples[: len(evidence.examples)], tiles, harm)
+    if spared > 0.5:
+        rest, broad = unlike >= np.quantile(unlike, 0.2), [count]
     else:
-        likeness = tiles @ (examples.sum(axis=0) / max(len(examples), 1) + harm)
-        rest, broad = likeness <= np.quantile(likeness, 0.6), [count]
+        progress(0, "The examples look like most of the scene; mark some other ground to be sure")
+        # The less is spared, the less the examples differ from the scene, and the more it is odd.
+        oddness = _standard(np.square(tiles).sum(axis=1)) - _standard(tiles @ harm)
+        oddness += 8 * spared * unlike
+        rest, broad = oddness >= np.quantile(oddness, 1 - spared), list(range(count))
+        evidence = replace(evidence, fixed=[count])
     shares = np.column_stack([evidence.shares, rest]).astype(np.float32)
     return replace(evidence, words=np.vstack([evidence.words, normal]), shares=shares, broad=broad)
 
 
-def _are_typical(examples: Vectors, tiles: Vectors, harm: Vectors) -> bool:
-    """Tell whether the examples could have been picked from the scene at random.
-
-    Then the damage is everywhere, and normal must be sought among the odd tiles.
-    """
+def _prevalence(examples: Vectors, tiles: Vectors, harm: Vectors) -> float:
+    """Return roughly the share of the scene that is like the examples, or 0 if it is small."""
     count, variance = len(examples), np.square(tiles).sum(axis=1).mean()
-    if count < _ENOUGH or np.square(examples.mean(axis=0)).sum() > (0.2 + 1 / count) * variance:
-        return False
-    # Were they rare, each example would rank near the top in a search by the others.
+    if count < _ENOUGH or np.square(examples.mean(axis=0)).sum() > (0.15 + 1 / count) * variance:
+        return 0
+    # In a search by the others, an example ranks on average halfway down its own kind.
     queries = (examples.sum(axis=0) - examples) / (count - 1) + harm
     beaten = tiles @ queries.T > (examples * queries).sum(axis=1)
-    return bool(beaten.mean() > 0.15 + 0.25 / count)
+    return min(_GENEROSITY * 2 * float(beaten.mean()), 0.95)
 
 
 def _standard(values: NDArray[np.float32]) -> NDArray[np.float32]:

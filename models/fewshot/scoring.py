@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from ...errors import LandSiftError
@@ -23,7 +24,8 @@ _MIN_TILES = 9
 _RARE = 0.08
 # Closer than this, two embeddings differ by little more than resampling and rounding.
 _NOISE = 0.03
-_WHITE_AS_CLOUD = 0.05
+# Ash and bright roofs whiten less of a tile than this.
+_WHITE = 0.15
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,7 @@ class Reading:
         logits = np.vstack([lexicon.logits(tiles.embeddings(chunk)) for chunk in chunks])
         leads = logits - logits[:, lexicon.of_kind(ORDINARY)].max(axis=1, keepdims=True)
         cloud = leads[:, lexicon.of_kind(CLOUD)].max(axis=1, initial=-np.inf)
-        # The whiter a tile, the less the words need to say.
-        is_cloud = (white > _WHITE_AS_CLOUD) & (cloud > -1 - 8 * white) | (cloud > 1)
+        is_cloud = _clouds(tiles, cloud)
         return cls(tiles, lexicon.harm(logits), leads[:, lexicon.of_kind(ANOMALY)], is_cloud)
 
 
@@ -99,6 +100,17 @@ def change(now: Reading, then: Reading, positions: Numbers, progress: Progress) 
     high = max(2 * np.median(distances), apart / 2)
     low = min(high, max(0.9 * apart, 1.1 * np.quantile(distances, 0.05)))
     return np.asarray(distances / (high * (low / high) ** np.clip((harm - 0.5) / 1.5, 0, 1)))
+
+
+def _clouds(tiles: TiledScene, leads: Vectors) -> NDArray[np.bool_]:
+    """Find cloud by its description and its whiteness. At a cloud's edge, a hint is enough."""
+    white = tiles.survey["white"]
+    is_sure = (leads > 1) | (white > _WHITE) & (leads > -1 - 1.5 * white)
+    hinted = np.flatnonzero((white > _WHITE) | (leads > -2.5))
+    outlines = shapely.polygons(tiles.cells.corners[hinted])
+    clouds = shapely.STRtree(outlines[is_sure[hinted]])
+    is_sure[hinted[clouds.query(outlines)[0]]] = True
+    return np.asarray(is_sure)
 
 
 def _some(positions: Numbers) -> Numbers:

@@ -39,7 +39,7 @@ def train_module(
         groups.append({"params": list(encoder.parameters()), "lr": _ENCODER_RATE})
     optimiser = torch.optim.AdamW(groups)
     for episode in episodes:
-        visual = features(episode.support.ravel()).unflatten(0, episode.support.shape).mean(dim=1)
+        visual = features(episode.support.ravel()).reshape(*episode.support.shape, -1).mean(dim=1)
         meanings = module([sentences[label] for label in episode.classes], visual)
         scores = _SCALE * paper_scores(visual, meanings, features(episode.queries), alpha)
         answers = torch.tensor(episode.answers, device=scores.device)

@@ -54,7 +54,7 @@ class Cells:
             own = cells["source"] == number
             rows = self._index.sources[number].scene.frame.pixel_areas()
             areas[own] = rows[cells["top"][own] + cells["height"][own] // 2] / 1e6
-        return areas * cells["width"] * cells["height"]
+        return np.asarray(areas * cells["width"] * cells["height"])
 
     def write(self, values: NDArray[Any], path: Path, layout: Layout) -> None:
         """Write a value per tile as a GeoTIFF of about the grid's resolution."""

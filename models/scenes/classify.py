@@ -65,9 +65,11 @@ def protect_inputs(
     """Refuse outputs that would overwrite the scene, these other files, or each other."""
     files = [path for path in outputs if path]
     rasters = [raster.path for raster in (scene.raster, scene.mask) if raster] if scene else []
-    check_outputs(files, [*rasters, *filter(None, [scene and scene.index, *others])])
-    for path in files if scene and scene.index else ():
-        open_index(scene.index).protect(path)
+    index = scene.index if scene else None
+    check_outputs(files, [*rasters, *filter(None, [index, *others])])
+    if index:
+        for path in files:
+            open_index(index).protect(path)
 
 
 def _lifted_products(

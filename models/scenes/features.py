@@ -20,10 +20,10 @@ def projection(dimensions: int, frequencies: int) -> Vectors:
     """Return the frequencies of the kernel exp(-|x - y|²). They are part of the model format."""
     # NumPy promises never to change RandomState's numbers; Generator's may change.
     drawn = np.random.RandomState(0).standard_normal((dimensions, frequencies))
-    return (drawn * np.sqrt(2)).astype(np.float32)
+    return np.asarray(drawn * np.sqrt(2), np.float32)
 
 
 def lift(embeddings: Vectors, frequencies: int) -> Vectors:
     """Return (n, 2 x frequencies) features of unit length."""
     angles = embeddings @ projection(embeddings.shape[1], frequencies)
-    return np.hstack([np.cos(angles), np.sin(angles)]) / np.float32(np.sqrt(frequencies))
+    return np.asarray(np.hstack([np.cos(angles), np.sin(angles)]) * frequencies**-0.5)

@@ -8,7 +8,6 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsGeometry,
-    QgsLayerTreeModel,
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingModelAlgorithm,
@@ -20,14 +19,13 @@ from qgis.core import (
     QgsRasterRange,
     QgsVectorLayer,
 )
-from qgis.gui import QgsLayerTreeView
 
 from landsift.algorithms.index_location import index_of
 from landsift.devtools.package import write_zip
 from landsift.models.index.store import open_index
 from landsift.tests.helpers import COPY, TREE, UTM, outline
 
-pytestmark = pytest.mark.usefixtures("plugin", "qgis_new_project")
+pytestmark = pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree")
 FEW_TILES = {"TILE_SIZE": 256, "OVERLAP": 0, "LEVELS": 1}
 
 
@@ -50,10 +48,7 @@ def build(**parameters):
     return processing.run("landsift:buildindex", values)
 
 
-def test_results_arrive_styled_with_their_fields(site, index, qgis_iface, monkeypatch):
-    view, tree = QgsLayerTreeView(), QgsLayerTreeModel(QgsProject.instance().layerTreeRoot())
-    view.setModel(tree)
-    monkeypatch.setattr(qgis_iface, "layerTreeView", lambda: view)  # pytest-qgis has none.
+def test_results_arrive_styled_with_their_fields(site, index):
     parameters = {"INDEX": str(index), "EXTENT": extent(TREE), "COUNT": 5}
     parameters |= dict.fromkeys(("OUTPUT", "HEATMAP"), "TEMPORARY_OUTPUT")
     processing.runAndLoadResults("landsift:searchsimilar", parameters)

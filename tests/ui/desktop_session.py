@@ -22,7 +22,8 @@ from qgis.PyQt.QtCore import QEvent, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QDockWidget
 
-from landsift.tests.helpers import COPY, TREE, UTM, outline, wait_until
+from landsift.tests import town
+from landsift.tests.helpers import COPY, TREE, UTM, outline, wait_until, write_raster
 from landsift.tests.landscape import Landscape
 
 SITE = Path(os.environ["LANDSIFT_SITE"])
@@ -163,6 +164,56 @@ def update_a_land_cover_map(_):
     dock.tool_dialog.close()
 
 
+def map_a_disaster(_):
+    project.clear()
+    dock = qgis.utils.plugins["landsift"].docks["disasters"]
+    dock.show()
+    iface.addRasterLayer(str(write_raster(SITE / "town.tif", town.pixels())), "town")
+    project.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
+    canvas.zoomToFullExtent()
+    dock.tile_size.setValue(town.SIDE)
+
+    def legend():
+        wait_until(lambda: dock.is_up_to_date)
+        assert layer("Classes"), dock.status.label.text()
+        return [entry.label for entry in layer("Classes").renderer().classes()]
+
+    for name, cell in (("burn scar", (2, 5)), ("meadow", (1, 1)), ("forest", (0, 4))):
+        QTest.keyClicks(dock.classes.name.lineEdit(), name)
+        QTest.keyClick(dock.classes.name.lineEdit(), Qt.Key.Key_Return)
+        place = on_screen(*town.square(*cell).centroid.coords[0])
+        QTest.mouseClick(canvas.viewport(), LEFT, NO_KEY, place)
+    assert layer("Examples").featureCount() == 3, dock.status.label.text()
+    first = ["burn scar (1.2 ha)", "meadow (4.9 ha)", "forest (3.7 ha)"]
+    assert legend() == first, legend()
+
+    QTest.mouseClick(dock.review.next_button, LEFT)
+    assert canvas.extent().height() < 400
+    is_meadow = dock.review.answer.currentText() == "meadow"
+    dock.review.answer.setCurrentText("forest" if is_meadow else "meadow")
+    QTest.mouseClick(dock.review.confirm_button, LEFT)
+    assert (layer("Examples").featureCount(), legend() != first) == (4, True)
+    QTest.mouseClick(dock.undo_button, LEFT)
+    assert legend() == first
+
+    examples = layer("Examples")
+    examples.startEditing()
+    examples.changeAttributeValue(1, examples.fields().lookupField("class"), "wildfire")
+    assert "wildfire (1.2 ha)" in legend(), legend()
+    examples.rollBack()
+    assert project.write(str(SITE / "disaster.qgz"))
+    project.clear()
+    assert dock.classes.list.count() == 0
+    assert project.read(str(SITE / "disaster.qgz"))
+    assert (dock.classes.list.count(), layer("Examples").featureCount()) == (3, 3)
+    QTest.mouseClick(dock.export_button, LEFT)
+    QTest.mouseClick(dock.tool_dialog.runButton(), LEFT)
+    wait_until(lambda: layer("Classified tiles"))
+    assert [entry.label() for entry in layer("Classified tiles").renderer().categories()] == first
+    dock.tool_dialog.close()
+    dock.close()
+
+
 def tasks():
     return QgsApplication.taskManager().countActiveTasks()
 
@@ -201,6 +252,7 @@ def main():
             reopen_the_moved_project,
             run_from_the_dialogs,
             update_a_land_cover_map,
+            map_a_disaster,
             reload_during_a_build,
         ):
             step(dock)

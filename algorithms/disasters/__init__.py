@@ -1,0 +1,1 @@
+"""The tools that map disasters from a few examples and words."""

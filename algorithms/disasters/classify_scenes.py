@@ -1,0 +1,39 @@
+"""The `classifyscenes` tool."""
+
+from __future__ import annotations
+
+from ..base import Parameters
+from ..host import tr
+from ..scene_tool import model_filter
+from .base import DisasterTool
+
+
+class ClassifyScenes(DisasterTool):
+    def name(self) -> str:
+        return "classifyscenes"
+
+    def displayName(self) -> str:
+        return tr("Classify scenes")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Maps an image with a saved model, from Classify from a few examples or from "
+            "Aggregate models. The model brings its encoder and its tile size on the ground."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        self.add_input(tr("Image"))
+        self.add_file("MODEL", tr("Model"), model_filter(), optional=False)
+        self.add_scene_options()
+        self.add_flag("UNKNOWN", tr("Mark tiles like no class as unknown"), True)
+        self.add_map(tr("Classified tiles"))
+
+    def compute(self) -> Parameters:
+        found = self.run_job(
+            "classify_scenes",
+            scene=self.scene(),
+            model=self.path("MODEL"),
+            areas=self.file("AREAS"),
+            unknown=self.flag("UNKNOWN"),
+        )
+        return self.write_map(found, "confidence")

@@ -1,0 +1,69 @@
+"""The `fewshotclassify` tool."""
+
+from __future__ import annotations
+
+from qgis.core import QgsProcessingParameterString
+
+from ...options.fewshot import ALPHA, FewShotOptions
+from ..base import Parameters, number_parameter
+from ..host import tr
+from ..inputs import split_names
+from ..scene_tool import model_filter
+from .base import DisasterTool
+
+
+class FewShotClassify(DisasterTool):
+    def name(self) -> str:
+        return "fewshotclassify"
+
+    def displayName(self) -> str:
+        return tr("Classify from a few examples")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Maps floods, burn scars, landslides, collapsed buildings or any other kind of scene "
+            "from a few examples, from class names, or from both. It needs no training run.\n"
+            "Give the classes plain English names: their meaning helps. If all are disasters, "
+            "normal is learnt from the image. A second run on the same image encodes nothing.\n"
+            "To click examples and watch the map follow, use Raster > LandSift."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        self.add_input(tr("Image"))
+        self.add_examples()
+        self.add(
+            QgsProcessingParameterString("CLASSES", tr("Class names"), optional=True),
+            tr("Classes without examples, separated by commas."),
+        )
+        self.add_descriptions()
+        self.add_scene_options()
+        hint = tr("From Train few-shot module.")
+        self.add_file("MODULE", tr("Few-shot module"), model_filter(), hint, advanced=True)
+        self.add(
+            number_parameter(
+                "ALPHA", tr("Weight of the words"), ALPHA, FewShotOptions.alpha, False
+            ),
+            tr("0 uses the examples alone."),
+            advanced=True,
+        )
+        self.add_flag("UNKNOWN", tr("Mark tiles like no class as unknown"), True)
+        self.add_map(tr("Classified tiles"))
+        self.add_file_output("MODEL", tr("Model"), model_filter(), wanted=False)
+
+    def compute(self) -> Parameters:
+        options = FewShotOptions(
+            split_names(self.text("CLASSES")),
+            self.path("DESCRIPTIONS"),
+            self.path("MODULE"),
+            self.number("ALPHA"),
+            self.flag("UNKNOWN"),
+        )
+        found = self.run_job(
+            "classify_few_shot",
+            scene=self.scene(),
+            examples=self.examples(),
+            options=options,
+            model=self.file("MODEL"),
+            areas=self.file("AREAS"),
+        )
+        return self.write_map(found, "confidence")

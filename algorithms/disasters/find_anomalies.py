@@ -1,0 +1,54 @@
+"""The `findanomalies` tool."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ...options.results import Heatmap
+from ..base import Parameters
+from ..host import tr
+from ..styles import style_heatmap, style_on_load
+from .base import DisasterTool
+
+
+class FindAnomalies(DisasterTool):
+    def name(self) -> str:
+        return "findanomalies"
+
+    def displayName(self) -> str:
+        return tr("Find anomalies")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Shows where to look first, without any labels. Each tile gets a score from 0 to 1; "
+            "from 0.5 it is named after the kind of disaster that it resembles.\n"
+            "With an earlier image it finds what changed. Without one it finds what is rare in "
+            "the scene, and so misses damage that is everywhere. Cloud is left out."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        self.add_input(tr("Image after the event"))
+        self.add_raster("BEFORE", tr("Image before the event"), optional=True)
+        self.add_scene_options()
+        self.add_mask("BEFORE_MASK", tr("Cloud mask of the earlier image"), advanced=True)
+        self.add_descriptions()
+        self.add_map(tr("Anomalies"))
+        self.add_output("HEATMAP", tr("Anomaly score"), optional=True)
+
+    def compute(self) -> Parameters:
+        heatmap = self.output("HEATMAP")
+        found = self.run_job(
+            "find_anomalies",
+            scene=self.scene(),
+            before=self.image("BEFORE"),
+            before_mask=self.rasters.get("BEFORE_MASK"),
+            descriptions=self.path("DESCRIPTIONS"),
+            heatmap=heatmap,
+            areas=self.file("AREAS"),
+        )
+        outputs = self.write_map(found, "score")
+        if heatmap:
+            outputs["HEATMAP"] = path = str(heatmap)
+            style = partial(style_heatmap, heatmap=Heatmap(path, low=0.35, high=0.8))
+            style_on_load(self.context, path, style)
+        return outputs

@@ -1,0 +1,49 @@
+"""The labelled scene sets, encoded once and kept."""
+
+import csv
+from dataclasses import replace
+
+import numpy as np
+
+from ..api import EncoderOptions, Examples
+from ..models.cache import cached_array
+from ..models.encoders.identity import identify
+from ..models.fewshot.catalogue import Catalogue
+from ..models.fewshot.learner import Learner
+from ..models.fewshot.lexicon import Lexicon
+from ..models.scenes.examples import Labelled, embed_cuts, find_cuts
+from ..models.scenes.names import merge_names
+from ..options.fewshot import FewShotOptions
+from ..progress import silent
+from .common import data
+
+ENCODER = identify(EncoderOptions())
+
+
+def load(name: str) -> tuple[Labelled, np.ndarray]:
+    """Return a set, and for each chip the number of the scene that it was cut from."""
+    folder = data(f"scenes/{name}")
+    cuts = find_cuts(Examples(folder=str(folder)), [], silent)
+    names, labels = merge_names(cut.name for cut in cuts)
+    vectors = cached_array(lambda: embed_cuts(cuts, ENCODER, False, silent).vectors, ENCODER, cuts)
+    groups = np.arange(len(cuts))
+    if (manifest := folder / "manifest.csv").exists():
+        rows = csv.DictReader(manifest.read_text().splitlines())
+        sources = {str(folder.absolute() / row["file"]): row["source_file"] for row in rows}
+        groups = np.unique([sources[cut.scene.path] for cut in cuts], return_inverse=True)[1]
+    return Labelled(names, np.array(labels), vectors), groups
+
+
+def subset(given: Labelled, positions: np.ndarray) -> Labelled:
+    return replace(given, labels=given.labels[positions], vectors=given.vectors[positions])
+
+
+def default_learner() -> Learner:
+    catalogue = Catalogue()
+    return Learner(catalogue, Lexicon(catalogue, ENCODER, silent), FewShotOptions.alpha)
+
+
+def interval(values: object) -> str:
+    """Return a mean in percent with its 95 % interval."""
+    shares = 100 * np.asarray(values, float)
+    return f"{shares.mean():.1f} ± {1.96 * shares.std() / len(shares) ** 0.5:.1f}"

@@ -1,0 +1,126 @@
+"""The dock's examples: an ordinary point layer, whose file is saved inside the project."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from qgis.core import (
+    Qgis,
+    QgsCategorizedSymbolRenderer,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsFeature,
+    QgsField,
+    QgsFields,
+    QgsGeometry,
+    QgsMarkerSymbol,
+    QgsProject,
+    QgsRendererCategory,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QMetaType
+
+from ..algorithms.host import tr
+from ..algorithms.inputs import class_name, region
+from ..options.inputs import LabelledRegions
+from ..options.results import ClassArea
+from .result_layers import add_result, result_layer
+
+FIELD = "class"
+_NAMES = "landsift/classes"
+
+
+class ExampleLayer:
+    """While the user edits the layer, changes join that edit session; otherwise they are saved."""
+
+    def __init__(self, layer: QgsVectorLayer) -> None:
+        self.layer = layer
+
+    @classmethod
+    def find(cls) -> ExampleLayer | None:
+        layer = result_layer("examples")
+        return cls(layer) if layer is not None and layer.isValid() else None
+
+    @classmethod
+    def create(cls, crs: QgsCoordinateReferenceSystem) -> ExampleLayer:
+        project, fields = QgsProject.instance(), QgsFields()
+        path = project.createAttachedFile("examples.sqlite")
+        fields.append(QgsField(FIELD, QMetaType.Type.QString))
+        options = QgsVectorFileWriter.SaveVectorOptions()
+        # An open GeoPackage keeps its latest edits in a second file, which a project would miss.
+        options.driverName = "SQLite"
+        transforms = project.transformContext()
+        QgsVectorFileWriter.create(path, fields, Qgis.WkbType.Point, crs, transforms, options)
+        settings = QgsVectorLayer.LayerOptions()
+        settings.skipCrsValidation = True
+        add_result(layer := QgsVectorLayer(path, tr("Examples"), "ogr", settings), "examples", 0)
+        layer.setCrs(crs)
+        return cls(layer)
+
+    def counts(self) -> dict[str, int]:
+        """Return every class, also those without examples, with its number of examples."""
+        return {**dict.fromkeys(self._names(), 0), **Counter(self.places().labels)}
+
+    def places(self) -> LabelledRegions:
+        named = [f for f in self._features() if class_name(f[FIELD]) and not f.geometry().isEmpty()]
+        regions = tuple(region(f.geometry(), self.layer.crs(), f.id()) for f in named)
+        return LabelledRegions(regions, tuple(class_name(feature[FIELD]) for feature in named))
+
+    def add_class(self, name: str) -> None:
+        self._set_names([*self.counts(), name])
+
+    def remove_class(self, name: str) -> None:
+        self._set_names([other for other in self.counts() if other != name])
+        self.remove([f.id() for f in self._features() if class_name(f[FIELD]) == name])
+
+    def add(self, place: QgsGeometry, crs: QgsCoordinateReferenceSystem, name: str) -> int:
+        """Add an example in the middle of `place`, and return its id."""
+        point, feature = place.centroid(), QgsFeature(self.layer.fields())
+        point.transform(QgsCoordinateTransform(crs, self.layer.crs(), QgsProject.instance()))
+        feature.setGeometry(point)
+        feature[FIELD] = name
+        known = set(self.layer.allFeatureIds())
+        self._editor().addFeatures([feature])
+        self._changed()
+        return int(max(set(self.layer.allFeatureIds()) - known, default=0))
+
+    def remove(self, ids: Sequence[int]) -> None:
+        self._editor().deleteFeatures(list(ids))
+        self._changed()
+
+    def colour(self, classes: Sequence[ClassArea]) -> None:
+        look = {"outline_color": "white", "outline_width": "0.5", "size": "3"}
+        names = self.counts()
+        categories = [
+            QgsRendererCategory(
+                c.name, QgsMarkerSymbol.createSimple({**look, "color": c.colour}), c.name
+            )
+            for c in classes
+            if c.name in names
+        ]
+        # Shows an example whose class the next result has yet to colour.
+        blank = QgsMarkerSymbol.createSimple({**look, "color": "black"})
+        categories.append(QgsRendererCategory(None, blank, ""))
+        self.layer.setRenderer(QgsCategorizedSymbolRenderer(FIELD, categories))
+        self.layer.triggerRepaint()
+
+    def _features(self) -> list[QgsFeature]:
+        has_field = self.layer.fields().lookupField(FIELD) >= 0
+        return list(self.layer.getFeatures()) if has_field else []
+
+    def _names(self) -> list[str]:
+        return str(self.layer.customProperty(_NAMES, "")).splitlines()
+
+    def _set_names(self, names: Sequence[str]) -> None:
+        self.layer.setCustomProperty(_NAMES, "\n".join(dict.fromkeys(names)))
+        QgsProject.instance().setDirty(True)
+
+    def _editor(self) -> QgsVectorLayer:
+        return self.layer if self.layer.isEditable() else self.layer.dataProvider()
+
+    def _changed(self) -> None:
+        QgsProject.instance().setDirty(True)
+        self.layer.updateExtents()
+        self.layer.triggerRepaint()
