@@ -1,6 +1,9 @@
 """The Python API. These functions are also the jobs that the worker runs for QGIS."""
 
 from .errors import Cancelled, LandSiftError
+from .models.federated.aggregate import aggregate_models, inspect_models
+from .models.federated.local import train_local_model
+from .models.federated.simulation import simulate_federation
 from .models.fewshot.anomalies import find_anomalies
 from .models.fewshot.classify import classify_few_shot, preview_few_shot
 from .models.fewshot.describe import describe_classes
@@ -23,6 +26,7 @@ from .models.search.heatmap import write_heatmap
 from .models.search.similar import prepare_search, search_similar
 from .models.search.thumbnails import render_thumbnails
 from .options.encoder import EncoderOptions
+from .options.federated import AggregateOptions, GraphOptions, LocalOptions, SimulationOptions
 from .options.fewshot import Endpoint, EpisodeOptions, FewShotOptions
 from .options.grid import GridOptions
 from .options.inputs import ImageInput, LabelledRegions, RasterInput, Region
@@ -37,6 +41,7 @@ from .options.scenes import Examples, SceneInput
 from .options.search import IndexOptions, Query
 
 __all__ = [
+    "AggregateOptions",
     "Cancelled",
     "ClassifyOptions",
     "EncoderOptions",
@@ -45,18 +50,22 @@ __all__ = [
     "Examples",
     "FewShotOptions",
     "FilterOptions",
+    "GraphOptions",
     "GridOptions",
     "ImageInput",
     "IndexOptions",
     "LabelledRegions",
     "LandSiftError",
+    "LocalOptions",
     "Query",
     "RasterInput",
     "RefineOptions",
     "Region",
     "SceneInput",
+    "SimulationOptions",
     "UpdateOptions",
     "UpdateOutputs",
+    "aggregate_models",
     "assess_accuracy",
     "build_index",
     "classify_few_shot",
@@ -68,6 +77,7 @@ __all__ = [
     "draw_points",
     "filter_samples",
     "find_anomalies",
+    "inspect_models",
     "prepare_image",
     "prepare_search",
     "preview_few_shot",
@@ -75,7 +85,9 @@ __all__ = [
     "refine_landcover",
     "render_thumbnails",
     "search_similar",
+    "simulate_federation",
     "train_few_shot",
+    "train_local_model",
     "transfer_samples",
     "update_landcover",
     "write_heatmap",

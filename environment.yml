@@ -30,6 +30,7 @@ dependencies:
       - pydantic==2.14.4
       - shapely==2.2.0
       - faiss-cpu==1.16.1
+      - flwr==1.42.0
       - build==1.6.1
       - import-linter==2.18
       - mypy==2.5.0

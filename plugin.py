@@ -29,6 +29,7 @@ class LandSiftPlugin:
     def initGui(self) -> None:
         # qgis_process needs no widgets.
         from .ui.disaster_dock import DisasterDock
+        from .ui.federation_dock import FederationDock
         from .ui.landcover_dock import LandCoverDock
         from .ui.search_dock import SearchDock
 
@@ -38,6 +39,7 @@ class LandSiftPlugin:
             "search": SearchDock(iface.mapCanvas(), self.engine, window),
             "landcover": LandCoverDock(self.engine, window),
             "disasters": DisasterDock(iface.mapCanvas(), self.engine, window),
+            "federation": FederationDock(self.engine, window),
         }
         for name, dock in self.docks.items():
             iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, dock)

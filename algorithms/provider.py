@@ -13,6 +13,9 @@ from .disasters.describe_classes import DescribeClasses
 from .disasters.few_shot_classify import FewShotClassify
 from .disasters.find_anomalies import FindAnomalies
 from .disasters.train_few_shot import TrainFewShot
+from .federated.aggregate_models import AggregateModels
+from .federated.simulate_federation import SimulateFederation
+from .federated.train_local_model import TrainLocalModel
 from .host import PYTHON_SETTING, icon, tr
 from .landcover.assess_accuracy import AssessAccuracy
 from .landcover.classify_pixels import ClassifyPixels
@@ -42,6 +45,9 @@ _TOOLS = (
     FewShotClassify,
     FindAnomalies,
     TrainFewShot,
+    AggregateModels,
+    SimulateFederation,
+    TrainLocalModel,
 )
 
 

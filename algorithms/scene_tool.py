@@ -42,6 +42,14 @@ class SceneTool(TileTool):
         )
         self.add_encoder()
 
+    def add_example_options(self) -> None:
+        """Add the same for a tool that only cuts examples, tucked away as few need them."""
+        known = {definition.name() for definition in self.parameterDefinitions()}
+        self.add_scene_options()
+        for definition in self.parameterDefinitions():
+            if definition.name() not in {*known, "BANDS", "TILE_SIZE"}:
+                definition.setFlags(definition.flags() | Qgis.ProcessingParameterFlag.Advanced)
+
     def scene(self) -> SceneInput:
         raster, mask = self.image("INPUT"), self.rasters.get("MASK")
         return SceneInput(

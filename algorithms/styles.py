@@ -15,7 +15,9 @@ from qgis.core import (
     QgsFillSymbol,
     QgsGradientColorRamp,
     QgsGradientStop,
+    QgsLineSymbol,
     QgsMapLayer,
+    QgsMarkerSymbol,
     QgsMultiBandColorRenderer,
     QgsPalettedRasterRenderer,
     QgsPalLayerSettings,
@@ -49,7 +51,19 @@ def style_hits(layer: QgsVectorLayer) -> None:
     width = QgsProperty.fromExpression('scale_linear("rank", 1, 30, 0.9, 0.35)')
     symbol.symbolLayer(0).setDataDefinedProperty(QgsSymbolLayer.Property.StrokeWidth, width)
     layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+    _label(layer, "rank", Qgis.LabelPlacement.OutsidePolygons)
 
+
+def style_nodes(layer: QgsVectorLayer) -> None:
+    layer.renderer().setSymbol(QgsMarkerSymbol.createSimple({"color": "#e8710a", "size": "6"}))
+    _label(layer, "client", Qgis.LabelPlacement.OverPoint)
+
+
+def style_links(layer: QgsVectorLayer) -> None:
+    layer.renderer().setSymbol(QgsLineSymbol.createSimple({"color": "#4a90d9", "width": "0.5"}))
+
+
+def _label(layer: QgsVectorLayer, field: str, placement: Qgis.LabelPlacement) -> None:
     text = QgsTextFormat()
     text.setColor(QColor("white"))
     text.setSize(9)
@@ -58,8 +72,8 @@ def style_hits(layer: QgsVectorLayer) -> None:
     text.buffer().setColor(QColor("black"))
     text.buffer().setSize(0.7)
     labels = QgsPalLayerSettings()
-    labels.fieldName = "rank"
-    labels.placement = Qgis.LabelPlacement.OutsidePolygons
+    labels.fieldName = field
+    labels.placement = placement
     labels.setFormat(text)
     layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))
     layer.setLabelsEnabled(True)

@@ -16,6 +16,8 @@ NAMES = (
     "ablation",
     "disasters",
     "rescore",
+    "federation",
+    "aggregation",
 )
 
 chosen = sys.argv[1:] or NAMES

@@ -1,7 +1,6 @@
 """The labelled scene sets, encoded once and kept."""
 
 import csv
-from dataclasses import replace
 
 import numpy as np
 
@@ -32,10 +31,6 @@ def load(name: str) -> tuple[Labelled, np.ndarray]:
         sources = {str(folder.absolute() / row["file"]): row["source_file"] for row in rows}
         groups = np.unique([sources[cut.scene.path] for cut in cuts], return_inverse=True)[1]
     return Labelled(names, np.array(labels), vectors), groups
-
-
-def subset(given: Labelled, positions: np.ndarray) -> Labelled:
-    return replace(given, labels=given.labels[positions], vectors=given.vectors[positions])
 
 
 def default_learner() -> Learner:

@@ -42,6 +42,11 @@ _EXAMPLES = {
     "forest": [(1850, 330), (760, 1960)],
     "meadow": [(200, 600), (1180, 1950)],
 }
+# What two sites know of it, also model-labelled: squares of 384 pixels, by their centres.
+_SITES = {
+    "west": {"shrubland": [(200, 250), (250, 800)], "meadow": [(1130, 1560)]},
+    "east": {"Forest": [(2050, 200), (2000, 2150)], "Meadow": [(1230, 1880)]},
+}
 
 
 class _Console(QgsProcessingFeedback):
@@ -63,6 +68,7 @@ def main(arguments: list[str]) -> None:
             _show("landsat", samples.LANDSAT.fetch(), _LAKE, samples.LANDSAT.credit, (4, 3, 2))
             _update_land_cover()
             _map_dead_trees()
+            _federate()
     except QgsProcessingException as error:
         sys.exit(str(error))
     finally:
@@ -117,20 +123,35 @@ def _map_dead_trees() -> None:
     (tiles,) = _run(
         "fewshotclassify",
         INPUT=image,
-        EXAMPLES=_point_layer(_EXAMPLES),
+        EXAMPLES=_example_layer(_EXAMPLES),
         OUTPUT=_destination("fewshot-tiles.gpkg"),
         AREAS=str(_FOLDER / "fewshot-areas.csv"),
     )
     _save("fewshot", map=[tiles, image])
 
 
-def _point_layer(examples: dict[str, list[tuple[int, int]]]) -> QgsVectorLayer:
-    layer = QgsVectorLayer("Point?field=class:string", "examples", "memory")
+def _federate() -> None:
+    print("Training one classifier from two sites that each lack a class")
+    image = _start_project(samples.AERIAL.fetch(), samples.AERIAL.credit, ())
+    files = [str(_FOLDER / f"federated-{site}.safetensors") for site in _SITES]
+    for file, examples in zip(files, _SITES.values()):
+        _run("trainlocalmodel", INPUT=image, EXAMPLES=_example_layer(examples, 384), OUTPUT=file)
+    model, report = str(_FOLDER / "federated.safetensors"), str(_FOLDER / "federated-report.html")
+    _run("aggregatemodels", MODELS=files, OUTPUT=model, REPORT=report)
+    output = _destination("federated-tiles.gpkg")
+    _save(
+        "federated", map=[*_run("classifyscenes", INPUT=image, MODEL=model, OUTPUT=output), image]
+    )
+
+
+def _example_layer(examples: dict[str, list[tuple[int, int]]], side: int = 1) -> QgsVectorLayer:
+    layer = QgsVectorLayer("Polygon?field=class:string", "examples", "memory")
     layer.setCrs(QgsProject.instance().crs())
     for name, pixels in examples.items():
         for column, row in pixels:
+            square = QgsRectangle.fromCenterAndSize(QgsPointXY(column, -row), side, side)
             feature = QgsFeature(layer.fields())
-            feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(column, -row)))
+            feature.setGeometry(QgsGeometry.fromRect(square))
             feature.setAttributes([name])
             layer.dataProvider().addFeature(feature)
     return layer

@@ -84,8 +84,8 @@ def laid_on(view: View, target: Scene, file: Path) -> View:
         replacing(file) as temporary,
     ):
         rasterio.shutil.copy(moved, temporary, driver="VRT")
-    place = {"width": target.width, "height": target.height, "geotransform": target.geotransform}
-    return replace(view, scene=replace(scene, path=str(file), crs=target.crs, **place))
+    scene = replace(scene, path=str(file), width=target.width, height=target.height)
+    return replace(view, scene=replace(scene, geotransform=target.geotransform, crs=target.crs))
 
 
 def stretched_like(view: View, model: View) -> View:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
 
 from ..imagery.writing import write_whole
+from .colours import distinct_colour
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 68em; margin: 2em auto; padding: 0 1em }
@@ -50,6 +51,49 @@ def histogram(caption: str, counts: Sequence[int], low: float, high: float, mark
         f'<path d="M{x:.1f} 0V70" stroke="#d7191c" stroke-width="2"/>'
         f'<text y="83">{low:.3g}</text><text x="240" y="83" text-anchor="end">{high:.3g}</text>'
         f"</svg><figcaption>{escape(caption)}</figcaption></figure>"
+    )
+
+
+def line_plot(caption: str, series: Mapping[str, Sequence[float]]) -> str:
+    """Draw shares over rounds. A series of one value is a level line."""
+    low = min(min(values) for values in series.values()) // 0.02 * 0.02 - 0.02
+    shapes = [
+        f'<path d="M40 {y} H480" stroke="#ddd"/>'
+        f'<text y="{y + 4}">{1 - (1 - low) * n / 4:.1%}</text>'
+        for n, y in enumerate(range(10, 291, 70))
+    ]
+    rounds = max(len(values) for values in series.values())
+    shapes.append(f'<text x="40" y="308">round 1</text><text x="466" y="308">{rounds}</text>')
+    for number, values in enumerate(series.values()):
+        ys = [10 + 280 * (1 - value) / (1 - low) for value in values] * (
+            2 if len(values) == 1 else 1
+        )
+        points = " ".join(f"{40 + 440 * n / (len(ys) - 1):.0f},{y:.1f}" for n, y in enumerate(ys))
+        look = f'stroke="{distinct_colour(number)}" stroke-dasharray="{8 + number} {number}"'
+        shapes.append(f'<polyline points="{points}" fill="none" stroke-width="2.5" {look}/>')
+    return _plot(caption, shapes, list(series))
+
+
+def scatter_plot(
+    caption: str, points: Iterable[Sequence[float]], labels: Iterable[int], names: Sequence[str]
+) -> str:
+    """Draw points of the unit square, coloured by their position in `names`."""
+    dots = [
+        f'<circle cx="{5 + 470 * x:.0f}" cy="{5 + 300 * y:.0f}" r="2.5" '
+        f'fill="{distinct_colour(label)}"><title>{escape(names[label])}</title></circle>'
+        for (x, y), label in zip(points, labels, strict=True)
+    ]
+    return _plot(caption, dots, names)
+
+
+def _plot(caption: str, shapes: Sequence[str], names: Sequence[str]) -> str:
+    legend = " ".join(
+        f'<span style="color: {distinct_colour(number)}">■</span>&nbsp;{escape(name)}'
+        for number, name in enumerate(names)
+    )
+    return (
+        f'<figure style="width: 490px"><svg width="490" height="312" font-size="11">'
+        f"{''.join(shapes)}</svg><figcaption>{escape(caption)}<br>{legend}</figcaption></figure>"
     )
 
 

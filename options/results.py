@@ -179,3 +179,72 @@ class Training:
     trained_on: list[str]
     held_out: list[str]
     scores: list[EpisodeScore]
+
+
+@dataclass(frozen=True)
+class SiteFile:
+    """What a model file holds. `problem` is why it cannot join the others, or empty."""
+
+    path: str
+    kind: str
+    classes: dict[str, int]
+    examples: float | None
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class LinkGraph:
+    """Sites as [x, y] in `crs`, and the pairs of them that are linked."""
+
+    places: list[list[float]]
+    links: list[list[int]]
+    crs: str | None
+
+
+@dataclass(frozen=True)
+class Consensus:
+    """`distance` lies between the chosen node's model and the exact mean, and within `bound`."""
+
+    graph: LinkGraph
+    rounds: int
+    node: int
+    contraction: float
+    distance: float
+    bound: float
+
+
+@dataclass(frozen=True)
+class SiteShare:
+    """`share` is None where each weight comes from other sites, as in a median."""
+
+    file: SiteFile
+    share: float | None
+    is_outlier: bool
+
+
+@dataclass(frozen=True)
+class Aggregation:
+    method: str
+    sites: list[SiteShare]
+    warnings: list[str]
+    consensus: Consensus | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """One method in a simulation: its accuracy after each round, and what it sent."""
+
+    method: str
+    accuracies: list[float]
+    ground_bytes: int
+    link_bytes: int
+    joules: float
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """The first run is the one whose model is saved. `examples` counts each client's."""
+
+    runs: list[Run]
+    examples: list[int]
+    graph: LinkGraph

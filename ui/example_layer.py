@@ -102,7 +102,7 @@ class ExampleLayer:
         ]
         # Shows an example whose class the next result has yet to colour.
         blank = QgsMarkerSymbol.createSimple({**look, "color": "black"})
-        categories.append(QgsRendererCategory(None, blank, ""))
+        categories.append(QgsRendererCategory(None, blank, tr("new")))
         self.layer.setRenderer(QgsCategorizedSymbolRenderer(FIELD, categories))
         self.layer.triggerRepaint()
 

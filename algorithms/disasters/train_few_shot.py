@@ -46,7 +46,7 @@ class TrainFewShot(DisasterTool):
             parameter = number_parameter(name, label, allowed, default, whole=name in _COUNTS)
             self.add(parameter, advanced=name != "EPISODES")
         self.add_flag("UNFREEZE", tr("Train the image encoder too (for a GPU)"), False)
-        self.add_scene_options()
+        self.add_example_options()
         self.add_file_output("OUTPUT", tr("Module"), model_filter(), wanted=True, optional=False)
         self.add_report()
         self.addOutput(QgsProcessingOutputNumber("ACCURACY", tr("Accuracy on held-out classes")))

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-
 from ...errors import LandSiftError
 from ...imagery.outputs import check_geotiff
 from ...options.fewshot import FewShotOptions
@@ -44,8 +42,8 @@ def classify_few_shot(
     protect_inputs(scene, [model, areas], [options.descriptions, options.module])
     fit = _fit(scene, examples, options, progress)
     if model:
-        tensors = {name: tensor for name, tensor in vars(fit.head).items() if tensor is not None}
-        write_model(model, fit.header, tensors | (fit.module.tuned_tensors() if fit.module else {}))
+        encoder = fit.module.tuned_tensors() if fit.module else {}
+        write_model(model, fit.header, fit.head.tensors() | encoder)
     return fit.labelling.scene_map(areas)
 
 
@@ -60,11 +58,8 @@ def preview_few_shot(
     check_geotiff(output)
     protect_inputs(scene, [output])
     fit = _fit(scene, examples, options, progress)
-    tiled = fit.labelling.scene
-    tiles, unasked = tiled.tiles, tiled.cells.finest.copy()
-    for left, top, width, height in (cut.window for cut in fit.cuts):
-        near = np.flatnonzero(np.abs(tiles["top"] - top) <= height // 2)
-        unasked[near[np.abs(tiles["left"][near] - left) <= width // 2]] = False
+    unasked = fit.labelling.scene.cells.finest.copy()
+    unasked[fit.marked] = False
     return fit.labelling.preview(output, unasked)
 
 
@@ -74,7 +69,7 @@ class _Fit:
     head: Head
     header: Header
     module: ModelFile | None
-    cuts: list[Cut]
+    marked: list[int]
 
 
 def _fit(
@@ -96,7 +91,24 @@ def _fit(
     counts = (*given.counts().tolist(), 0)[: len(names)]
     scale = TileScale.of(sources[0].view.scene, sources[0].tile_size)
     header = Header("classifier", pretrained, tuple(names), counts, scale)
-    return _Fit(Labelling(tiles, names, *head.decide(tiles.products)), head, header, module, cuts)
+    labels, confidence = head.decide(tiles.products)
+    marks = _marks(tiles, cuts, given.labels.tolist())
+    for position, label in marks.items():
+        if labels[position] != label:
+            labels[position], confidence[position] = label, 1
+    return _Fit(Labelling(tiles, names, labels, confidence), head, header, module, list(marks))
+
+
+def _marks(tiles: TiledScene, cuts: list[Cut], labels: list[int]) -> dict[int, int]:
+    """Return the class of each tile that has an example in it: the user knows best."""
+    numbers = {source.scene.path: number for number, source in enumerate(tiles.index.sources)}
+    marks: dict[int, int] = {}
+    for cut, label in zip(cuts, labels, strict=True):
+        left, top, width, height = cut.window
+        if cut.scene.path in numbers:
+            spot = (numbers[cut.scene.path], left + width // 2, top + height // 2)
+            marks |= dict.fromkeys(tiles.cells.at(*spot), label)
+    return marks
 
 
 def _sources_and_cuts(

@@ -56,6 +56,18 @@ class Cells:
             areas[own] = rows[cells["top"][own] + cells["height"][own] // 2] / 1e6
         return np.asarray(areas * cells["width"] * cells["height"])
 
+    def at(self, source: int, column: int, row: int) -> list[int]:
+        """Return the position of the finest cell that holds a raster's pixel, if there is one."""
+        tops, bottoms = self._rows
+        positions = np.flatnonzero((tops <= row) & (row < bottoms) & self.finest)
+        cells = self._cells[positions]
+        holds = (cells["left"] <= column) & (column < cells["left"] + cells["width"])
+        return list(positions[holds & (cells["source"] == source)].tolist())
+
+    @cached_property
+    def _rows(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        return self._cells["top"].copy(), self._cells["top"] + self._cells["height"]
+
     def write(self, values: NDArray[Any], path: Path, layout: Layout) -> None:
         """Write a value per tile as a GeoTIFF of about the grid's resolution."""
         frame, positions = self._raster

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,13 +21,10 @@ from .head import Head
 from .maps import Labelling
 from .model_file import ModelFile, read_model
 from .sources import find_sources
+from .statistics import Statistics
 from .tiles import TiledScene, offered_encoder, open_tiles
 
 _CHUNK = 2048
-_NOT_A_CLASSIFIER = {
-    "statistics": "holds a site's statistics; make a classifier of it with Aggregate models",
-    "module": "is a few-shot module; give it to Classify from a few examples",
-}
 
 
 def classify_scenes(
@@ -41,12 +39,8 @@ def classify_scenes(
     file = read_classifier(model)
     encoder = file.encoder(offered_encoder(scene))
     tiles = open_tiles(scene, find_sources(scene, file.header.scale), encoder, progress)
-    header, width = file.header, tiles.embeddings(np.zeros(1, np.intp)).shape[1]
-    shape = (len(header.classes), 2 * header.frequencies or width)
-    prototypes = (
-        file.tensor("prototypes", *shape) if unknown and "prototypes" in file.tensors else None
-    )
-    head = Head(file.tensor("weight", *shape), file.tensor("bias", shape[0]), prototypes)
+    header, head = file.header, head_of(file, tiles.embeddings(np.zeros(1, np.intp)).shape[1])
+    head = head if unknown else replace(head, prototypes=None)
     lifted = partial(_lifted_products, tiles, header.frequencies, progress)
     labels, confidence = head.decide(lifted if header.frequencies else tiles.products)
     return Labelling(tiles, header.classes, labels, confidence).scene_map(areas)
@@ -54,9 +48,20 @@ def classify_scenes(
 
 def read_classifier(path: Path) -> ModelFile:
     file = read_model(path)
-    if file.header.kind != "classifier":
-        raise LandSiftError(f'"{file.path.name}" {_NOT_A_CLASSIFIER[file.header.kind]}.')
+    if file.header.kind == "module":
+        raise LandSiftError(
+            f'"{file.path.name}" is a few-shot module; give it to Classify from a few examples.'
+        )
     return file
+
+
+def head_of(file: ModelFile, dimensions: int) -> Head:
+    """Return the head of a classifier, or of one site's statistics, for embeddings this long."""
+    if file.header.kind == "statistics":
+        return Statistics.read(file).solve()
+    shape = (len(file.header.classes), 2 * file.header.frequencies or dimensions)
+    prototypes = file.tensor("prototypes", *shape) if "prototypes" in file.tensors else None
+    return Head(file.tensor("weight", *shape), file.tensor("bias", shape[0]), prototypes)
 
 
 def protect_inputs(

@@ -56,6 +56,9 @@ class Labelled:
     labels: NDArray[np.intp]
     vectors: Vectors
 
+    def subset(self, positions: NDArray[np.intp]) -> Labelled:
+        return Labelled(self.names, self.labels[positions], self.vectors[positions])
+
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.labels, minlength=len(self.names))
 

@@ -24,6 +24,8 @@ def projection(dimensions: int, frequencies: int) -> Vectors:
 
 
 def lift(embeddings: Vectors, frequencies: int) -> Vectors:
-    """Return (n, 2 x frequencies) features of unit length."""
+    """Return (n, 2 x frequencies) unit features; without frequencies, the embeddings."""
+    if not frequencies:
+        return embeddings
     angles = embeddings @ projection(embeddings.shape[1], frequencies)
     return np.asarray(np.hstack([np.cos(angles), np.sin(angles)]) * frequencies**-0.5)

@@ -24,6 +24,9 @@ class Head:
     bias: Vectors
     prototypes: Vectors | None = None
 
+    def tensors(self) -> dict[str, Vectors]:
+        return {name: tensor for name, tensor in vars(self).items() if tensor is not None}
+
     def classify(self, features: Vectors) -> tuple[NDArray[np.intp], Vectors]:
         return self.decide(lambda vectors: features @ vectors.T)
 

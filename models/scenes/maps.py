@@ -29,6 +29,8 @@ _COLOURS = {
     "^flood": "#1f78ff",
     "^(burn|fire|wildfire)": "#e31a1c",
     "^landslide": "#ff9900",
+    "^(forest|wood)": "#00702c",
+    "^(water|lake|river|sea$)": "#00b7eb",
     "^collapse": "#d633ff",
 }
 
@@ -83,5 +85,5 @@ def _colours(names: Sequence[str]) -> list[str]:
         usual = (
             colour for pattern, colour in _COLOURS.items() if re.search(pattern, class_key(name))
         )
-        colours.append(next((c for c in usual if c not in colours), distinct_colour(number + 2)))
+        colours.append(next((c for c in usual if c not in colours), distinct_colour(number + 3)))
     return colours

@@ -8,6 +8,7 @@ import sys
 import traceback
 from pathlib import Path
 
+import numpy as np
 import psutil
 import qgis.utils
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
@@ -21,6 +22,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QEvent, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QDockWidget
+from safetensors.numpy import load_file
 
 from landsift.tests import town
 from landsift.tests.helpers import COPY, TREE, UTM, outline, wait_until, write_raster
@@ -214,6 +216,27 @@ def map_a_disaster(_):
     dock.close()
 
 
+def aggregate_site_files(_):
+    dock = qgis.utils.plugins["landsift"].docks["federation"]
+    dock.show()
+    files = [SITE / f"{name}.npz" for name in ("north", "south", "other")]
+    for number, file in enumerate(files):
+        np.savez(file, w=np.full(2 + number // 2, float(number)))
+    dock.add_files(list(map(str, files)))
+    wait_until(lambda: "cannot join" in dock.status.label.text())
+    assert not dock.run_button.isEnabled()
+    assert 'has "w" as [3] floats' in dock.table.topLevelItem(2).toolTip(0)
+    dock.table.topLevelItem(2).setSelected(True)
+    QTest.mouseClick(dock.remove_button, LEFT)
+    wait_until(dock.run_button.isEnabled)
+    dock.output.setFilePath(str(SITE / "joint.safetensors"))
+    QTest.mouseClick(dock.run_button, LEFT)
+    wait_until(dock.report_button.isEnabled)
+    assert dock.table.topLevelItem(1).text(2) == "50%"
+    assert load_file(SITE / "joint.safetensors")["w"].tolist() == [0.5, 0.5]
+    dock.close()
+
+
 def tasks():
     return QgsApplication.taskManager().countActiveTasks()
 
@@ -253,6 +276,7 @@ def main():
             run_from_the_dialogs,
             update_a_land_cover_map,
             map_a_disaster,
+            aggregate_site_files,
             reload_during_a_build,
         ):
             step(dock)

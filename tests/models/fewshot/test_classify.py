@@ -107,6 +107,12 @@ def test_a_correction_takes_effect_and_encodes_only_itself(burnt, tmp_path, monk
             assert [value for [value] in raster.sample(spots)] == codes
 
 
+def test_the_tile_under_a_point_takes_its_class_even_from_a_corner(burnt):
+    corner = Region({"type": "Point", "coordinates": [528_000 + 257, 4_979_000 - 127]}, UTM)
+    places = LabelledRegions((*THREE.places.regions, corner), (*THREE.places.labels, "Burn_Scar"))
+    assert town.by_cell(classify_few_shot(town.scene(burnt), Examples(places)))[1, 4] == "Burn_Scar"
+
+
 def test_a_saved_model_maps_alike_also_at_another_resolution(burnt, tmp_path):
     model = tmp_path / "model.safetensors"
     found = classify_few_shot(town.scene(burnt), THREE, model=model)

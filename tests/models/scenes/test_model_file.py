@@ -1,10 +1,11 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
 
-from landsift.api import EncoderOptions, LandSiftError, classify_scenes
+from landsift.api import EncoderOptions, LandSiftError, RasterInput, SceneInput, classify_scenes
 from landsift.models.encoders.identity import identify
 from landsift.models.scenes.model_file import Header
 from landsift.models.scenes.names import merge_names
@@ -60,3 +61,11 @@ def test_names_merge_across_case_and_spacing_but_not_across_meaning():
     names, numbers = merge_names(typed)
     assert names == ["Burn scar", "class 1", "1-1", "11", "A-", "A", "-1", "1"]
     assert numbers[:5] == [0, 0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(("name", "burn"), [("few_shot", "b"), ("federated", "f")])
+def test_stored_models_of_format_1_still_map(burnt, name, burn):
+    model = Path(__file__).with_name("format_1") / f"{name}.safetensors"
+    found = classify_scenes(SceneInput(RasterInput(str(burnt))), model)
+    wanted = tuple(row.replace("b", burn) for row in town.LAYOUT)
+    assert town.letters(found, m="meadow", f="forest", b="burnt") == wanted

@@ -1,0 +1,1 @@
+"""The tools that train one classifier across sites."""

@@ -1,0 +1,1 @@
+"""Train one classifier across sites that exchange only model files."""

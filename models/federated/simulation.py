@@ -1,0 +1,57 @@
+"""Try a federation on one collection of examples, before asking other sites to join."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import LandSiftError
+from ...options.federated import SIMULATED, SimulationOptions
+from ...options.results import Simulation
+from ...options.scenes import Examples, SceneInput
+from ...progress import Progress, silent
+from ..encoders.identity import identify
+from ..scenes.classify import protect_inputs
+from ..scenes.examples import embed_cuts, find_cuts, scale_of
+from ..scenes.features import FREQUENCIES
+from ..scenes.model_file import Header, check_model_name, write_model
+from ..scenes.sources import find_sources
+from .federation import Federation
+from .reports import write_simulation
+
+_DEFAULTS = SimulationOptions()
+
+
+def simulate_federation(
+    examples: Examples,
+    output: Path | None = None,
+    scene: SceneInput | None = None,
+    options: SimulationOptions = _DEFAULTS,
+    report: Path | None = None,
+    progress: Progress = silent,
+) -> Simulation:
+    """Unlike real sites, a client may hold fewer than five examples of a class."""
+    check_model_name(output)
+    protect_inputs(scene, [output, report])
+    if not examples:
+        raise LandSiftError("There are no examples; give points or polygons, or a folder of them.")
+    cuts = find_cuts(examples, find_sources(scene) if scene else [], progress)
+    encoder = identify(options.local.encoder)
+    given = embed_cuts(cuts, encoder, options.local.encoder.full_precision, progress)
+    pixels = round(np.mean([cut.window[2] * cut.window[3] for cut in cuts]))
+    federation = Federation(given, options, example_bytes=3 * pixels)
+    methods = SIMULATED[1:] if options.method == "all" else [options.method]
+    runs, heads = zip(*(federation.run(method, progress) for method in methods), strict=True)
+    clients = federation.clients
+    result = Simulation(list(runs), [len(client) for client in clients], federation.graph.summary())
+    if output:
+        counts = tuple(given.subset(np.concatenate(clients)).counts().tolist())
+        header = Header(
+            "classifier", encoder, tuple(given.names), counts, scale_of(cuts), FREQUENCIES
+        )
+        write_model(output, header, heads[0].tensors())
+    if report:
+        progress(1, "Drawing the report")
+        write_simulation(report, result, options, federation, heads[0])
+    return result

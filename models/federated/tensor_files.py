@@ -1,0 +1,199 @@
+"""Read named tensors a piece at a time from safetensors, .npz and PyTorch files; write them so."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import pickle
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from ...errors import LandSiftError
+from ...imagery.writing import replacing, writing_to
+
+_TYPES: dict[str, np.dtype[Any]] = {
+    "BOOL": np.dtype(bool),
+    "BF16": np.dtype(ml_dtypes.bfloat16),
+    **{f"F{bits}": np.dtype(f"f{bits // 8}") for bits in (16, 32, 64)},
+    **{f"{k.upper()}{n * 8}": np.dtype(f"{k}{n}") for k in "iu" for n in (1, 2, 4, 8)},
+}
+_CODES = {dtype: code for code, dtype in _TYPES.items()}
+_WRAPPERS = ("state_dict", "model_state_dict", "model")
+_MAX_VALUES = 2**34
+
+
+@dataclass(frozen=True)
+class Spec:
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.kind not in "biu"
+
+
+@dataclass(frozen=True)
+class TensorFile:
+    """`read(name, start, stop)` returns a stretch of a flattened tensor."""
+
+    path: Path
+    specs: dict[str, Spec]
+    read: Callable[[str, int, int], NDArray[Any]]
+    metadata: dict[str, str] = field(default_factory=dict)
+
+
+def open_tensors(path: Path, closer: ExitStack) -> TensorFile:
+    """Reading runs no code: NumPy's pickles are refused, and PyTorch loads weights only."""
+    if not path.is_file():
+        raise LandSiftError(f'"{path}" does not exist; check the path.')
+    if (opener := _OPENERS.get(path.suffix.lower())) is None:
+        raise LandSiftError(f'"{path}" is not a model; choose {", ".join(_OPENERS)} files.')
+    with _whole(path):
+        file = opener(path, closer)
+    for name, spec in file.specs.items():
+        if spec.dtype not in _CODES:
+            raise LandSiftError(
+                f'"{path}" holds "{name}" as {spec.dtype}; save plain numbers only.'
+            )
+    if not 0 < sum(spec.size for spec in file.specs.values()) <= _MAX_VALUES:
+        raise LandSiftError(f'"{path}" holds no weights, or over {_MAX_VALUES:,}; check the file.')
+    return file
+
+
+@contextmanager
+def create_tensors(
+    path: Path, specs: Mapping[str, Spec], metadata: Mapping[str, str]
+) -> Iterator[Callable[[NDArray[Any]], None]]:
+    """Yield a function that takes the values, piece after piece in the order of `specs`."""
+    header: dict[str, object] = {"__metadata__": dict(metadata)}
+    end = 0
+    for name, spec in specs.items():
+        span = [end, end := end + spec.size * spec.dtype.itemsize]
+        header[name] = {"dtype": _CODES[spec.dtype], "shape": spec.shape, "data_offsets": span}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    with replacing(path) as temporary, writing_to(path), temporary.open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+
+        def write(values: NDArray[Any]) -> None:
+            file.write(values.view(np.uint8).data)
+
+        yield write
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def _whole(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        EOFError,
+        OSError,
+        RuntimeError,
+        SafetensorError,
+        ValueError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise LandSiftError(f'"{path}" is cut short or damaged; get the file again.') from error
+
+
+def _safetensors(path: Path, closer: ExitStack) -> TensorFile:
+    # The library checks the file. It would also map it, and so count it all as memory in use.
+    with safe_open(path, "numpy"):
+        file = closer.enter_context(path.open("rb", buffering=0))
+    header = json.loads(file.read(length := int.from_bytes(file.read(8), "little")))
+    metadata = header.pop("__metadata__", None) or {}
+    unusable = np.dtype(object)
+    specs = {
+        n: Spec(_TYPES.get(e["dtype"], unusable), tuple(e["shape"])) for n, e in header.items()
+    }
+
+    def read(name: str, start: int, stop: int) -> NDArray[Any]:
+        dtype = specs[name].dtype
+        file.seek(8 + length + header[name]["data_offsets"][0] + start * dtype.itemsize)
+        with _whole(path):
+            return np.frombuffer(file.read((stop - start) * dtype.itemsize), dtype, stop - start)
+
+    return TensorFile(path, specs, read, metadata)
+
+
+def _npz(path: Path, closer: ExitStack) -> TensorFile:
+    archive, specs = closer.enter_context(zipfile.ZipFile(path)), {}
+    for member in archive.namelist():
+        with archive.open(member) as stream:
+            is_first_version = np.lib.format.read_magic(stream) == (1, 0)
+            formats = np.lib.format
+            parse = (
+                formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0
+            )
+            shape, _, dtype = parse(stream)
+        if dtype.hasobject:
+            raise _runs_code(path)
+        specs[member.removesuffix(".npy")] = Spec(dtype.newbyteorder("="), shape)
+
+    @lru_cache(maxsize=1)
+    def flat(name: str) -> NDArray[Any]:
+        with _whole(path), archive.open(f"{name}.npy") as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False).ravel()
+
+    return TensorFile(path, specs, lambda name, start, stop: flat(name)[start:stop])
+
+
+def _torch(path: Path, closer: ExitStack) -> TensorFile:
+    import torch
+
+    try:
+        state = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except pickle.UnpicklingError as error:
+        raise _runs_code(path) from error
+    if isinstance(state, dict):
+        state = next((state[key] for key in _WRAPPERS if isinstance(state.get(key), dict)), state)
+    if not isinstance(state, dict) or not all(
+        isinstance(tensor, torch.Tensor)
+        and tensor.layout == torch.strided
+        and not tensor.is_quantized
+        for tensor in state.values()
+    ):
+        raise LandSiftError(f'"{path}" is not a state dict; save model.state_dict() and send that.')
+
+    def as_array(tensor: torch.Tensor) -> NDArray[Any]:
+        if tensor.dtype == torch.bfloat16:
+            return np.asarray(tensor.detach().view(torch.int16).numpy().view(_TYPES["BF16"]))
+        return tensor.detach().numpy()
+
+    arrays = {str(name): as_array(tensor) for name, tensor in state.items()}
+    specs = {name: Spec(array.dtype, array.shape) for name, array in arrays.items()}
+    flat = lru_cache(maxsize=1)(lambda name: arrays[name].ravel())
+    return TensorFile(path, specs, lambda name, start, stop: flat(name)[start:stop])
+
+
+def _runs_code(path: Path) -> LandSiftError:
+    return LandSiftError(
+        f'"{path}" holds more than weights, and loading it could run code; '
+        "ask for a plain state dict or a safetensors file."
+    )
+
+
+_OPENERS = {
+    ".safetensors": _safetensors,
+    ".npz": _npz,
+    **dict.fromkeys((".pt", ".pth", ".bin", ".ckpt"), _torch),
+}
