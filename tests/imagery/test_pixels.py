@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import rasterio
@@ -37,7 +39,7 @@ def test_a_window_has_the_stretch_of_the_whole_raster(tmp_path):
 def test_chips_share_a_stretch(tmp_path):
     chips = [meadow()[:, :64, :64].astype("uint16") + offset for offset in (100, 3000)]
     paths = [write_raster(tmp_path / f"{n}.tif", chip) for n, chip in enumerate(chips)]
-    dark, bright = fit_stretches([scene_of(path) for path in paths])
+    dark, bright = fit_stretches([replace(scene_of(path), stretch=None) for path in paths])
     assert dark.stretch == bright.stretch
     assert dark.stretch.low[0] < 400 < 3000 < dark.stretch.high[0]
 

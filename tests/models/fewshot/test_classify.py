@@ -93,6 +93,7 @@ def test_a_tile_like_no_class_is_unknown(tmp_path):
 
 
 def test_a_correction_takes_effect_and_encodes_only_itself(burnt, tmp_path, monkeypatch):
+    monkeypatch.setattr("landsift.models.scenes.examples._memory", {})
     first = preview_few_shot(town.scene(burnt), THREE, tmp_path / "first.tif")
     assert len(first.doubts) == 21
     assert first.doubts[0].confidence == min(doubt.confidence for doubt in first.doubts)
