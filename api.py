@@ -1,6 +1,7 @@
 """The Python API. These functions are also the jobs that the worker runs for QGIS."""
 
 from .errors import Cancelled, LandSiftError
+from .imagery.blocks import join_blocks
 from .models.federated.aggregate import aggregate_models, inspect_models
 from .models.federated.local import train_local_model
 from .models.federated.simulation import simulate_federation
@@ -10,6 +11,7 @@ from .models.fewshot.describe import describe_classes
 from .models.fewshot.training import train_few_shot
 from .models.index.build import build_index, preview_index
 from .models.index.store import close_indexes
+from .models.index.update import update_index
 from .models.landcover.accuracy import assess_accuracy
 from .models.landcover.points import draw_points
 from .models.landcover.steps import (
@@ -22,6 +24,8 @@ from .models.landcover.steps import (
 )
 from .models.landcover.update import update_landcover
 from .models.scenes.classify import classify_scenes
+from .models.search.evaluation import evaluate_retrieval
+from .models.search.hash_training import train_hash
 from .models.search.heatmap import write_heatmap
 from .models.search.similar import prepare_search, search_similar
 from .models.search.thumbnails import render_thumbnails
@@ -38,7 +42,7 @@ from .options.landcover import (
     UpdateOutputs,
 )
 from .options.scenes import Examples, SceneInput
-from .options.search import IndexOptions, Query
+from .options.search import EvaluationOptions, HashOptions, IndexOptions, Query
 
 __all__ = [
     "AggregateOptions",
@@ -47,11 +51,13 @@ __all__ = [
     "EncoderOptions",
     "Endpoint",
     "EpisodeOptions",
+    "EvaluationOptions",
     "Examples",
     "FewShotOptions",
     "FilterOptions",
     "GraphOptions",
     "GridOptions",
+    "HashOptions",
     "ImageInput",
     "IndexOptions",
     "LabelledRegions",
@@ -75,9 +81,11 @@ __all__ = [
     "describe_classes",
     "detect_change",
     "draw_points",
+    "evaluate_retrieval",
     "filter_samples",
     "find_anomalies",
     "inspect_models",
+    "join_blocks",
     "prepare_image",
     "prepare_search",
     "preview_few_shot",
@@ -87,8 +95,10 @@ __all__ = [
     "search_similar",
     "simulate_federation",
     "train_few_shot",
+    "train_hash",
     "train_local_model",
     "transfer_samples",
+    "update_index",
     "update_landcover",
     "write_heatmap",
 ]

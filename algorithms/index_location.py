@@ -9,6 +9,7 @@ from pathlib import Path
 from qgis.core import QgsApplication, QgsProject, QgsProviderRegistry, QgsRasterLayer
 
 from ..options.search import INDEX_SUFFIX
+from .drawn_layer import needs_drawing
 
 _PROPERTY = "landsift/index"
 
@@ -31,10 +32,13 @@ def index_of(layer: QgsRasterLayer) -> Path:
         if Path(linked).parent.is_dir():
             return Path(linked)
     beside = image.parent / f"{image.name}{INDEX_SUFFIX}"
-    if str(image) == os.path.normpath(layer.source()) and (
-        beside.is_file() or os.access(image.parent, os.W_OK)
+    if (
+        not needs_drawing(layer)
+        and str(image) == os.path.normpath(layer.source())
+        and (beside.is_file() or os.access(image.parent, os.W_OK))
     ):
         return beside
     tag = hashlib.sha256(layer.source().encode()).hexdigest()[:8]
+    stem = "online" if needs_drawing(layer) else image.stem  # An address can hold a key.
     profile = Path(QgsApplication.qgisSettingsDirPath())
-    return profile / "landsift" / f"{image.stem}-{tag}{INDEX_SUFFIX}"
+    return profile / "landsift" / f"{stem}-{tag}{INDEX_SUFFIX}"

@@ -7,7 +7,6 @@ from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ..engine.client import Engine
-from .build_index import BuildIndex
 from .disasters.classify_scenes import ClassifyScenes
 from .disasters.describe_classes import DescribeClasses
 from .disasters.few_shot_classify import FewShotClassify
@@ -26,11 +25,18 @@ from .landcover.refine_land_cover import RefineLandCover
 from .landcover.sample_reference import SampleReference
 from .landcover.transfer_samples import TransferSamples
 from .landcover.update_land_cover import UpdateLandCover
-from .search_similar import SearchSimilar
+from .search.build_index import BuildIndex
+from .search.evaluate_retrieval import EvaluateRetrieval
+from .search.search_similar import SearchSimilar
+from .search.train_hash import TrainHash
+from .search.update_index import UpdateIndex
 
 _TOOLS = (
     BuildIndex,
     SearchSimilar,
+    EvaluateRetrieval,
+    TrainHash,
+    UpdateIndex,
     AssessAccuracy,
     ClassifyPixels,
     DetectChange,

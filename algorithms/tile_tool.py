@@ -28,6 +28,9 @@ class TileTool(Tool):
             QgsProcessingParameterString("BANDS", tr("Bands, such as 4,3,2"), optional=True),
             tr("Three for red, green and blue, or one for grey. Empty means true colour."),
         )
+        self.add_area()
+
+    def add_area(self) -> None:
         self.add(QgsProcessingParameterExtent("AREA", tr("Only this area"), optional=True))
         polygons = [Qgis.ProcessingSourceType.VectorPolygon]
         self.add(

@@ -1,17 +1,22 @@
 """The labelled scene sets, encoded once and kept."""
 
 import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from ..api import EncoderOptions, Examples
 from ..models.cache import cached_array
 from ..models.encoders.identity import identify
-from ..models.fewshot.catalogue import Catalogue
 from ..models.fewshot.learner import Learner
-from ..models.fewshot.lexicon import Lexicon
+from ..models.index.codes import PLANES
+from ..models.index.index import Index
 from ..models.scenes.examples import Labelled, embed_cuts, find_cuts
 from ..models.scenes.names import merge_names
+from ..models.search.evaluation import index_of
+from ..models.words.catalogue import Catalogue
+from ..models.words.lexicon import Lexicon
 from ..options.fewshot import FewShotOptions
 from ..progress import silent
 from .common import data
@@ -42,3 +47,11 @@ def interval(values: object) -> str:
     """Return a mean in percent with its 95 % interval."""
     shares = 100 * np.asarray(values, float)
     return f"{shares.mean():.1f} ± {1.96 * shares.std() / len(shares) ** 0.5:.1f}"
+
+
+@contextmanager
+def indexed(name: str) -> Iterator[tuple[Index, Labelled]]:
+    """Yield an index whose tiles are the chips of a set, in the set's order."""
+    cuts, given = find_cuts(Examples(folder=str(data(f"scenes/{name}"))), [], silent), load(name)[0]
+    with index_of(cuts, given.vectors, ENCODER, PLANES, silent) as index:
+        yield index, given

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..models.index.index import Index
 from ..models.index.shard import TILE
-from ..models.index.store import open_index, write_index
+from ..models.index.store import Batch, open_index, write_index
 from ..models.search.ranking import rank_places
 from ..models.vectors import unit
 from .common import banepa_index, header, median_ms, row
@@ -18,20 +18,12 @@ from .common import banepa_index, header, median_ms, row
 _TOP, _QUERIES, _SIDE = 100, 200, 1000
 
 
-class _Embeddings:
-    """Vectors on a square grid of half-overlapping tiles."""
-
-    def __init__(self, vectors: np.ndarray) -> None:
-        self._vectors = vectors
-
-    def __len__(self) -> int:
-        return len(self._vectors)
-
-    def __iter__(self):
-        tiles = np.zeros(len(self), TILE)
-        tiles["top"], tiles["left"] = 96 * np.array(np.divmod(np.arange(len(self)), _SIDE))
-        tiles["width"] = tiles["height"] = 192
-        yield tiles, self._vectors
+def on_a_grid(vectors: np.ndarray) -> Batch:
+    """Lay the vectors out as half-overlapping tiles."""
+    tiles = np.zeros(len(vectors), TILE)
+    tiles["top"], tiles["left"] = 96 * np.array(np.divmod(np.arange(len(vectors)), _SIDE))
+    tiles["width"] = tiles["height"] = 192
+    return Batch(tiles, vectors)
 
 
 def main() -> None:
@@ -43,7 +35,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "many.landsift")
             contents = replace(banepa.contents, sources=tuple(banepa.sources))
-            write_index(path, contents, _Embeddings(vectors.astype(np.float16)))
+            write_index(path, contents, on_a_grid(vectors))
             _compare(f"{len(vectors):,} {name}", open_index(path), vectors, queries)
 
 

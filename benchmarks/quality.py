@@ -8,6 +8,7 @@ from PIL import Image
 
 from .. import api
 from ..models.encoders.hub import download
+from ..models.search.evaluation import mean_ap
 from ..models.vectors import unit
 from ..options.encoder import PRESETS
 from ..progress import silent
@@ -51,10 +52,4 @@ def _plain(images: list[Path]) -> np.ndarray:
 def _score(rankings: np.ndarray, labels: np.ndarray) -> str:
     others = rankings[rankings != np.arange(len(rankings))[:, None]].reshape(len(rankings), -1)
     relevant = labels[others] == labels[:, None]
-    return f"{_mean_ap(relevant[:, :20]):.3f} ({_mean_ap(relevant):.3f})"
-
-
-def _mean_ap(relevant: np.ndarray) -> float:
-    """Divide by the hits within the list, as the code of MHCLN (Roy et al. 2018) does."""
-    precision = relevant.cumsum(axis=1) / np.arange(1, relevant.shape[1] + 1)
-    return float(np.mean((precision * relevant).sum(axis=1) / relevant.sum(axis=1).clip(1)))
+    return f"{mean_ap(relevant[:, :20]):.3f} ({mean_ap(relevant):.3f})"

@@ -11,17 +11,12 @@ from .. import api
 from ..imagery.grid import Grid
 from ..models.encoders.loading import load_encoder
 from ..models.index.shard import TILE
-from ..models.index.store import open_index, write_index
+from ..models.index.store import Batch, open_index, write_index
 from .common import banepa_index, header, median_ms, row
 from .million import modelled
 
 _TILE_SIZE = 31
 _CLASSES = ("buildings", "forest", "farmland")
-
-
-class _Embeddings(list):
-    def __len__(self) -> int:
-        return len(self[0][0])
 
 
 def main() -> None:
@@ -33,7 +28,7 @@ def main() -> None:
         path, grid = Path(folder, "many.landsift"), api.GridOptions(_TILE_SIZE, 0, 1)
         sources = (replace(source, tile_size=_TILE_SIZE),)
         contents = replace(banepa.contents, recipe="rescore", grid=grid, sources=sources)
-        write_index(path, contents, _Embeddings([(tiles, modelled(real, len(tiles), random))]))
+        write_index(path, contents, Batch(tiles, modelled(real, len(tiles), random)))
         scene = api.SceneInput(index=str(path), grid=grid)
         places = banepa.placement.boxes(banepa.tiles(random.integers(len(banepa), size=40)))
         regions = tuple(api.Region.box(*box).geometry["coordinates"][0][0] for box in places)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import shapely
@@ -104,6 +105,17 @@ class Grid:
                 lefts = self._lefts(width, borders[number], borders[number + 1])
                 if len(lefts):
                     yield Row(level, int(tops[number]), width, height, lefts)
+
+    def blocks(self, across: int) -> Iterator[tuple[int, NDArray[np.int64]]]:
+        """Group the tiles into squares, each a level and its (left, top, width, height) windows."""
+        for (level, _), band in groupby(
+            self.rows(), lambda r: (r.level, r.top // (across * r.height))
+        ):
+            windows = np.array(
+                [(x, r.top, r.width, r.height) for r in band for x in r.lefts.tolist()]
+            )
+            columns = windows[:, 0] // (across * windows[0, 2])
+            yield from ((level, windows[columns == column]) for column in np.unique(columns))
 
     def _aspect(self) -> float:
         return float(self.scene.aspect(self.scene.height / 2))

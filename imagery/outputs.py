@@ -49,7 +49,7 @@ class RasterWriter:
         dataset = self._dataset
         if values.dtype.kind == "i":
             values = np.where(values == NO_CLASS, int(dataset.nodata), values)
-        with _failing_as(self._path):
+        with failing_as(self._path):
             planes = values.reshape(dataset.count, window.height, window.width)
             dataset.write(planes.astype(dataset.dtypes[0], copy=False), window=window)
 
@@ -63,13 +63,13 @@ def create_rasters(
         with gdal_settings(), ExitStack() as closer:
             writers = {}
             for key, (path, layout) in outputs.items():
-                with _failing_as(path):
+                with failing_as(path):
                     dataset = closer.enter_context(_create(files[path], frame, layout))
                 writers[key] = RasterWriter(path, dataset)
             yield writers
         for path, temporary in files.items():
-            with _failing_as(path):
-                _check_whole(temporary)
+            with failing_as(path):
+                check_whole(temporary)
     # Statistics and pyramids of a replaced file would be shown as this one's.
     for path in files:
         for suffix in (".aux.xml", ".ovr"):
@@ -117,7 +117,7 @@ def _create(path: Path, frame: Frame, layout: Layout) -> DatasetWriter:
     return dataset
 
 
-def _check_whole(path: Path) -> None:
+def check_whole(path: Path) -> None:
     """GDAL writes its cache as it closes a file, and a full disk then raises nothing."""
     with rasterio.open(path) as dataset:
         for (row, column), _ in dataset.block_windows(1):
@@ -128,7 +128,7 @@ def _check_whole(path: Path) -> None:
 
 
 @contextmanager
-def _failing_as(path: Path) -> Iterator[None]:
+def failing_as(path: Path) -> Iterator[None]:
     with writing_to(path):
         try:
             yield

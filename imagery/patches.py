@@ -36,8 +36,28 @@ def cut_row(dataset: DatasetReader, scene: Scene, row: Row, size: int) -> Iterat
         for left in (run.lefts - first).tolist():
             start = int(left * scale)
             tile = picture.columns(start, start + round(row.width * scale))
-            is_empty = np.count_nonzero(tile.content) < _MIN_CONTENT * tile.content.size
-            yield None if is_empty else _square(tile.image(), aspect, size)
+            yield _square(tile.image(), aspect, size) if _has_data(tile.content) else None
+
+
+def cut_block(
+    dataset: DatasetReader, scene: Scene, windows: NDArray[np.int64], size: int
+) -> tuple[NDArray[np.uint8], NDArray[np.float64], NDArray[np.bool_]]:
+    """Read (left, top, width, height) windows as one picture, in which each is about `size` wide.
+
+    Also returns their (left, top, right, bottom) in it, and which of them hold data.
+    """
+    corners = np.hstack([windows[:, :2], windows[:, :2] + windows[:, 2:]])
+    origin, end = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)
+    shrink = max(1, int(windows[0, 2:].min()) // size)
+    picture = read_picture(
+        dataset, scene, Window(*origin.tolist(), *(end - origin).tolist()), shrink
+    )
+    shares = (corners - np.tile(origin, 2)) / np.tile(end - origin, 2)
+    spans = (shares * np.tile(picture.valid.shape[::-1], 2)).round().astype(int).tolist()
+    full = np.array([_has_data(picture.content[t:b, left:r]) for left, t, r, b in spans])
+    sides = (size * (end - origin) / windows[0, 2:]).round().astype(int)
+    image = picture.image().resize(tuple(sides.tolist()), Image.Resampling.BICUBIC)
+    return np.asarray(image), shares * np.tile(sides, 2), full
 
 
 def cut_window(dataset: DatasetReader, scene: Scene, window: Window, size: int) -> Patch | None:
@@ -71,6 +91,10 @@ def cut_shape(
     if not Image.fromarray(picture.content).transform(*warp).getbbox():
         return None
     return _square(picture.image().transform(*warp, Image.Resampling.BICUBIC), 1, size)
+
+
+def _has_data(content: NDArray[np.bool_]) -> bool:
+    return bool(np.count_nonzero(content) >= _MIN_CONTENT * content.size)
 
 
 def _runs(row: Row) -> Iterator[Row]:

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import base64
+import io
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
 from ..imagery.writing import write_whole
 from .colours import distinct_colour
@@ -84,6 +90,21 @@ def scatter_plot(
         for (x, y), label in zip(points, labels, strict=True)
     ]
     return _plot(caption, dots, names)
+
+
+def pictures(framed: Iterable[tuple[NDArray[np.uint8], str, str]]) -> str:
+    """Show a row of pictures, each with its title and the colour of its frame."""
+    tags = (
+        f'<img src="data:image/jpeg;base64,{jpeg_text(pixels)}" title="{escape(title)}" '
+        f'alt="{escape(title)}" style="border: 3px solid {escape(colour)}">'
+        for pixels, title, colour in framed
+    )
+    return f"<div>{' '.join(tags)}</div>"
+
+
+def jpeg_text(pixels: NDArray[np.uint8]) -> str:
+    Image.fromarray(pixels).save(content := io.BytesIO(), "JPEG", quality=88)
+    return base64.b64encode(content.getvalue()).decode()
 
 
 def _plot(caption: str, shapes: Sequence[str], names: Sequence[str]) -> str:

@@ -47,7 +47,7 @@ def read_table(
                 return [
                     (line, {c: f"{separator} ".join(filter(None, row[spans[c]])) for c in columns})
                     for line, row in rows[number + 1 :]
-                    if any(row) and row != header and not row[0].startswith("#")
+                    if any(row) and row != header and not row[0].startswith(("#", "```"))
                 ]
     raise LandSiftError(
         f'"{path}" has no header with the columns {" and ".join(required)}; add that line.'

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import LandSiftError
 from .ranges import check_choice
@@ -10,12 +10,16 @@ from .ranges import check_choice
 
 @dataclass(frozen=True)
 class Preset:
-    """Weights in the timm organisation on huggingface.co, pinned to a commit."""
+    """Weights in the timm organisation on huggingface.co, pinned to a commit.
+
+    A `dense` preset runs once over big windows, so that overlapping tiles share the work.
+    """
 
     architecture: str
     repository: str
     file: str
     revision: str
+    dense: bool = False
 
 
 _OPEN_CLIP, _TIMM = "open_clip_model.safetensors", "model.safetensors"
@@ -58,6 +62,7 @@ PRESETS = {
         "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     ),
 }
+PRESETS["fast"] = replace(PRESETS["resnet18"], dense=True)
 
 
 @dataclass(frozen=True)

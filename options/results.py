@@ -44,11 +44,15 @@ class HeatmapRequest:
 
 @dataclass(frozen=True)
 class SearchResult:
-    """`crs` is WKT, if the imagery has one; `heatmap` is None if the rasters share no map."""
+    """`crs` is WKT, if the imagery has one; `heatmap` is None if the rasters share no map.
+
+    `threshold` is the score from which all matches were found, if that was asked for.
+    """
 
     hits: list[Hit]
     crs: str | None
     heatmap: HeatmapRequest | None
+    threshold: float | None = None
 
 
 @dataclass(frozen=True)
@@ -248,3 +252,16 @@ class Simulation:
     runs: list[Run]
     examples: list[int]
     graph: LinkGraph
+
+
+@dataclass(frozen=True)
+class RetrievalScore:
+    """`code_bytes` leaves out the vector that an index keeps beside each code."""
+
+    encoder: str
+    code: str
+    mean_ap: float
+    precision: float
+    code_bytes: int
+    tile_bytes: int
+    query_ms: float

@@ -8,19 +8,33 @@ from ..errors import LandSiftError
 from .encoder import EncoderOptions
 from .grid import GridOptions
 from .inputs import RasterInput, Region
-from .ranges import Range
+from .ranges import Range, check_choice
 
 INDEX_SUFFIX = ".landsift"
 COUNT = Range("number of results", 1, 100_000)
+HASHES = ("planes", "radon", "integer")
+"""The codes that need no file from `train_hash`."""
+BITS = Range("number of bits", 8, 512)
+TOP = Range("length of the ranking", 1, 1000)
+TRAININGS = ("triplet", "vqvae")
+SPLITS = ("60:40", "60:40 in order", "4:3:3")
+CODES = ("planes", "radon", "learned", "integer")
+MAX_TEXT = 300
 
 
 @dataclass(frozen=True)
 class IndexOptions:
-    """How to index. With `area`, only the tiles needed to cover those polygons are encoded."""
+    """How to index.
+
+    Attributes:
+        area: Only the tiles needed to cover these polygons are encoded.
+        hash: One of `HASHES`, or a file from `train_hash`. None keeps an index's, or is the first.
+    """
 
     grid: GridOptions = field(default_factory=GridOptions)
     encoder: EncoderOptions = field(default_factory=EncoderOptions)
     area: tuple[Region, ...] = ()
+    hash: str | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,11 @@ class Query:
         image: An image file that is an example as a whole.
         count: Results per ranking.
         each: Rank once per example, not once for their mean.
+        text: A few English words, alone or beside examples.
+        negatives: Places that are not wanted.
+        right, wrong: The `Hit.tile` numbers of results that the user has marked.
+        area: Search only inside these polygons.
+        find_all: Instead of `count` results, all above the threshold that the examples suggest.
     """
 
     regions: tuple[Region, ...] = ()
@@ -40,10 +59,63 @@ class Query:
     image: str | None = None
     count: int = 50
     each: bool = False
+    text: str = ""
+    negatives: tuple[Region, ...] = ()
+    right: tuple[int, ...] = ()
+    wrong: tuple[int, ...] = ()
+    area: tuple[Region, ...] = ()
+    find_all: bool = False
 
     def __post_init__(self) -> None:
         COUNT.check(self.count)
-        if not self.regions and not self.image:
+        examples = len(self.regions) + bool(self.image) + len(self.right)
+        if not examples and not self.text.strip():
             raise LandSiftError(
-                "There is nothing to search for; give a rectangle, examples or an image file."
+                "There is nothing to search for; give a rectangle, examples, an image or words."
             )
+        if len(self.text) > MAX_TEXT:
+            raise LandSiftError(f"The text has over {MAX_TEXT} characters; use a few words.")
+        if self.find_all and (self.each or examples < 3):
+            raise LandSiftError(
+                "Finding all needs one ranking and at least three right examples; "
+                "mark or give more, and some wrong ones too."
+            )
+
+
+@dataclass(frozen=True)
+class HashOptions:
+    """What to train: a "triplet" hash of `bits` on labels, or a "vqvae" for the integer index."""
+
+    training: str = TRAININGS[0]
+    bits: int = 32
+    encoder: EncoderOptions = field(default_factory=EncoderOptions)
+
+    def __post_init__(self) -> None:
+        check_choice("kind of hash", self.training, TRAININGS)
+        BITS.check(self.bits)
+
+
+@dataclass(frozen=True)
+class EvaluationOptions:
+    """What to compare.
+
+    Attributes:
+        top: How many results of each query are scored.
+        split: With "60:40" a random 40 % of each class searches itself; "in order", the last 40 %.
+            With "4:3:3" 30 % is tested, of which a third searches the rest. The first part trains.
+    """
+
+    encoders: tuple[EncoderOptions, ...] = (EncoderOptions(),)
+    codes: tuple[str, ...] = CODES
+    bits: int = HashOptions.bits
+    top: int = 20
+    split: str = SPLITS[0]
+
+    def __post_init__(self) -> None:
+        for code in self.codes:
+            check_choice("code", code, CODES)
+        check_choice("split", self.split, SPLITS)
+        BITS.check(self.bits)
+        TOP.check(self.top)
+        if not self.encoders or not self.codes:
+            raise LandSiftError("There is nothing to compare; choose an encoder and a code.")

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import base64
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
 )
 from qgis.gui import QgsMapCanvas
-from qgis.PyQt.QtCore import QSize
-from qgis.PyQt.QtGui import QColor, QIcon, QPixmap
+from qgis.PyQt.QtCore import QSize, pyqtSignal
+from qgis.PyQt.QtGui import QColor, QIcon, QKeyEvent, QPixmap
 from qgis.PyQt.QtWidgets import QListView, QListWidget, QListWidgetItem
 
 from ..algorithms.features import polygon, result_crs
@@ -23,6 +23,8 @@ _SIDE = 78
 
 
 class HitList(QListWidget):
+    marked = pyqtSignal(bool)
+
     def __init__(self, canvas: QgsMapCanvas) -> None:
         super().__init__()
         self._canvas = canvas
@@ -34,16 +36,20 @@ class HitList(QListWidget):
         self.setIconSize(QSize(_SIDE, _SIDE))
         self.setUniformItemSizes(True)
         self.setSpacing(2)
+        self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.itemClicked.connect(self._zoom_to_selected)
         self.itemSelectionChanged.connect(self._zoom_to_selected)
 
-    def show_hits(self, result: SearchResult) -> None:
+    def show_hits(self, result: SearchResult, marks: Mapping[int, bool]) -> None:
         self.clear()
         self._hits, self._crs = result.hits, result_crs(result)
         blank = QPixmap(_SIDE, _SIDE)
         blank.fill(QColor(128, 128, 128, 60))
         for hit in result.hits:
-            item = QListWidgetItem(QIcon(blank), f"#{hit.rank}  {hit.score:.2f}", self)
+            label = "✓" if marks.get(hit.tile) else f"#{hit.rank}"
+            item = QListWidgetItem(QIcon(blank), f"{label}  {hit.score:.2f}", self)
+            if marks.get(hit.tile):
+                item.setBackground(QColor(26, 150, 65, 110))
             item.setToolTip(f"<p>{html.escape(Path(hit.source).name)}</p>")
 
     def show_thumbnails(self, start: int, pictures: Sequence[str]) -> None:
@@ -52,6 +58,15 @@ class HitList(QListWidget):
             pixmap.loadFromData(base64.b64decode(picture))
             self.item(row).setIcon(QIcon(pixmap))
 
+    def selected_tiles(self) -> list[int]:
+        return [self._hits[self.row(item)].tile for item in self.selectedItems()]
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.text() in ("+", "-"):
+            self.marked.emit(event.text() == "+")
+        else:
+            super().keyPressEvent(event)
+
     def _zoom_to_selected(self) -> None:
-        for item in self.selectedItems():
+        for item in self.selectedItems()[-1:]:
             go_to(self._canvas, polygon(self._hits[self.row(item)].corners), self._crs)

@@ -6,17 +6,17 @@ from functools import partial
 from pathlib import Path
 
 import processing
-from qgis.core import Qgis, QgsProject, QgsRasterLayer
-from qgis.gui import QgsFileWidget, QgsMapLayerComboBox
+from qgis.core import Qgis, QgsProject, QgsRasterLayer, QgsReferencedRectangle
+from qgis.gui import QgsFileWidget, QgsMapCanvas, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QFormLayout, QHBoxLayout, QMessageBox, QPushButton, QWidget
 
+from ..algorithms.drawn_layer import needs_drawing
 from ..algorithms.host import icon, tr
 from ..algorithms.index_location import index_of, remember_index
 from ..algorithms.inputs import raster_input
 from ..engine.client import Engine
-from ..errors import LandSiftError
 from ..options.inputs import RasterInput
 from ..options.results import IndexSummary
 from ..options.search import INDEX_SUFFIX
@@ -25,13 +25,15 @@ from .result_layers import hide_results
 from .status import Status
 from .tasks import JobTask, TaskLane
 
+_ONLINE_METRES = 0.5
+
 
 class IndexPanel(QWidget):
     readyChanged = pyqtSignal(bool)
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, canvas: QgsMapCanvas, engine: Engine) -> None:
         super().__init__()
-        self._engine = engine
+        self._canvas, self._engine = canvas, engine
         self._layer_id: str | None = None
         self._build_failed = False
         self._checks, self._builds = TaskLane(self), TaskLane(self)
@@ -73,9 +75,10 @@ class IndexPanel(QWidget):
     def index(self) -> Path:
         return index_of(self.layers.currentLayer())
 
-    def raster(self) -> RasterInput:
+    def raster(self) -> RasterInput | None:
+        """Return the layer's file, or None if QGIS has to draw it for the index."""
         layer = self.layers.currentLayer()
-        return raster_input(layer, shown_bands(layer))
+        return None if needs_drawing(layer) else raster_input(layer, shown_bands(layer))
 
     def shut_down(self) -> None:
         QgsProject.instance().layersAdded.disconnect(self._hide_result_layers)
@@ -112,18 +115,16 @@ class IndexPanel(QWidget):
 
     def check(self) -> None:
         """Ask the worker whether the index can be searched, which also warms it up."""
-        try:
-            work = partial(self._examine, self.raster(), self.index)
-        except LandSiftError as error:
-            self.status.warn(str(error))
-            return
+        work = partial(self._examine, self.raster(), self.index)
         title = tr("Opening the index")
         self.status.say(f"{title}…")
         self._checks.start(JobTask(title, self._engine, work, self._refuse, self.status.say))
 
-    def _examine(self, raster: RasterInput, index: Path, task: JobTask) -> None:
+    def _examine(self, raster: RasterInput | None, index: Path, task: JobTask) -> None:
         if index.exists():
             task.show(self._accept, task.job("prepare_search", index=index))
+        elif raster is None:
+            task.show(self._offer_build, tr("an area that you choose, fetched from the layer"))
         else:
             task.show(self._offer_build, task.job("preview_index", rasters=[raster]))
 
@@ -142,6 +143,9 @@ class IndexPanel(QWidget):
 
     def _build(self) -> None:
         raster, index = self.raster(), self.index
+        if raster is None:
+            self._open_build_tool()
+            return
         question = tr('Replace "{}" with a new index of this layer alone?').format(index.name)
         if index.exists() and (
             QMessageBox.question(self, "LandSift", question) != QMessageBox.StandardButton.Yes
@@ -171,8 +175,16 @@ class IndexPanel(QWidget):
             self.refresh()
 
     def _open_build_tool(self) -> None:
-        bands = ",".join(map(str, self.raster().bands or ()))
-        values = {"INPUT": [self.layers.currentLayer().source()], "BANDS": bands}
+        layer, raster = self.layers.currentLayer(), self.raster()
+        if raster:
+            values: dict[str, object] = {
+                "INPUT": [layer.source()],
+                "BANDS": ",".join(map(str, raster.bands or ())),
+            }
+        else:
+            view = self._canvas.mapSettings()
+            area = QgsReferencedRectangle(view.visibleExtent(), view.destinationCrs())
+            values = {"INPUT": [layer.id()], "AREA": area, "RESOLUTION": _ONLINE_METRES}
         self.tool_dialog = processing.createAlgorithmDialog(
             "landsift:buildindex", {**values, "OUTPUT": str(self.index)}
         )

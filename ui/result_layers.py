@@ -14,6 +14,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.gui import QgsMapLayerComboBox
+from qgis.PyQt.QtGui import QColor
 
 from ..algorithms.features import hit_features, hit_fields, result_crs
 from ..algorithms.host import tr
@@ -30,6 +31,24 @@ def result_layer(role: str) -> QgsMapLayer | None:
 
 
 def show_hits(result: SearchResult) -> None:
+    if not _refill("hits", path := _write_hits(result), result_crs(result)):
+        layer = _hit_layer(path, tr("Similar patches"))
+        layer.setReadOnly(True)
+        add_result(layer, "hits", position=0)
+    # Until its successor arrives, the old heat map would pass for this search's.
+    if heatmap := result_layer("heatmap"):
+        heatmap.setOpacity(0)
+
+
+def add_matches(result: SearchResult) -> None:
+    """Add a layer that later searches leave alone."""
+    layer = _hit_layer(_write_hits(result), tr("Matches ({:,})").format(len(result.hits)))
+    layer.setLabelsEnabled(False)
+    layer.renderer().symbol().symbolLayer(0).setStrokeColor(QColor("#ffea00"))
+    add_result(layer, "matches", position=0)
+
+
+def _write_hits(result: SearchResult) -> str:
     project, crs = QgsProject.instance(), result_crs(result)
     path = project.createAttachedFile("similar.fgb")
     options = QgsVectorFileWriter.SaveVectorOptions()
@@ -40,16 +59,14 @@ def show_hits(result: SearchResult) -> None:
     )
     writer.addFeatures(list(hit_features(result)))
     del writer  # Closes the file.
-    if not _refill("hits", path, crs):
-        settings = QgsVectorLayer.LayerOptions()
-        settings.skipCrsValidation = True
-        layer = QgsVectorLayer(path, tr("Similar patches"), "ogr", settings)
-        layer.setReadOnly(True)
-        style_hits(layer)
-        add_result(layer, "hits", position=0)
-    # Until its successor arrives, the old heat map would pass for this search's.
-    if heatmap := result_layer("heatmap"):
-        heatmap.setOpacity(0)
+    return str(path)
+
+
+def _hit_layer(path: str, title: str) -> QgsVectorLayer:
+    settings = QgsVectorLayer.LayerOptions()
+    settings.skipCrsValidation = True
+    style_hits(layer := QgsVectorLayer(path, title, "ogr", settings))
+    return layer
 
 
 def show_heatmap(heatmap: Heatmap, crs: QgsCoordinateReferenceSystem) -> None:

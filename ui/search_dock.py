@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from qgis.core import QgsGeometry, QgsProcessingUtils, QgsProject
+from qgis.core import QgsProcessingUtils, QgsProject
 from qgis.gui import QgsDockWidget, QgsMapCanvas
-from qgis.PyQt.QtWidgets import QHBoxLayout, QPushButton, QSpinBox, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from ..algorithms.features import result_crs
-from ..algorithms.host import icon, tr
-from ..algorithms.inputs import region
+from ..algorithms.host import tr
 from ..engine.client import Engine
+from ..errors import LandSiftError
 from ..options.results import SearchResult
-from ..options.search import COUNT, Query
+from ..options.search import Query
 from . import result_layers
 from .hit_list import HitList
 from .index_panel import IndexPanel
+from .query_panel import QueryPanel
 from .rectangle_tool import RectangleTool
 from .status import Status
 from .tasks import JobTask, TaskLane
 
-# More than this is work for the Processing tool, not for the eye.
-_MAX_RESULTS = 500
 _THUMBNAILS_AT_ONCE = 16
 
 
@@ -34,33 +35,42 @@ class SearchDock(QgsDockWidget):
         self._canvas, self._engine = canvas, engine
         self.searches = TaskLane(self)
         self.tool = RectangleTool(canvas)
-        self.index_panel = IndexPanel(engine)
-        self.draw_button = QPushButton(icon("search"), tr("Draw an example"), checkable=True)
-        self.draw_button.setEnabled(False)
-        self.count = QSpinBox(suffix=tr(" results"))
-        self.count.setRange(COUNT.low, _MAX_RESULTS)
-        self.count.setValue(Query.count)
+        self.index_panel = IndexPanel(canvas, engine)
+        self.query = QueryPanel(canvas)
+        self.query.setEnabled(False)
+        self.right_button = QPushButton(tr("✓ Right"), toolTip=tr("Mark the selected results (+)"))
+        self.wrong_button = QPushButton(tr("✗ Wrong"), toolTip=tr("Mark the selected results (-)"))
+        self.all_button = QPushButton(tr("Find all"), toolTip=tr("Add every match as a layer"))
         self.status = Status(self.searches)
         self.hits = HitList(canvas)
         self._lay_out()
 
-        self.tool.setButton(self.draw_button)
-        self.tool.drawn.connect(self._search)
-        self.draw_button.clicked.connect(self._use_tool)
+        self.tool.setButton(self.query.draw_button)
+        self.tool.drawn.connect(self.query.add_place)
+        self.query.changed.connect(self._search)
+        self.hits.marked.connect(self._mark)
+        self.right_button.clicked.connect(partial(self._mark, True))
+        self.wrong_button.clicked.connect(partial(self._mark, False))
+        self.all_button.clicked.connect(self._find_all)
+        self.query.draw_button.clicked.connect(self._use_tool)
         self.index_panel.readyChanged.connect(self._set_ready)
         self.closed.connect(partial(self._use_tool, False))
         QgsProject.instance().cleared.connect(self._forget)
 
     def _lay_out(self) -> None:
         row = QHBoxLayout()
-        row.addWidget(self.draw_button, stretch=1)
-        row.addWidget(self.count)
+        for button in (self.right_button, self.wrong_button, self.all_button):
+            row.addWidget(button)
+        self._judging = QWidget(enabled=False)
+        self._judging.setLayout(row)
+        row.setContentsMargins(0, 0, 0, 0)
         self.setWidget(QWidget())
         column = QVBoxLayout(self.widget())
         column.addWidget(self.index_panel)
-        column.addLayout(row)
+        column.addWidget(self.query)
         column.addWidget(self.status)
         column.addWidget(self.hits, stretch=1)
+        column.addWidget(self._judging)
 
     def shut_down(self) -> None:
         QgsProject.instance().cleared.disconnect(self._forget)
@@ -70,8 +80,11 @@ class SearchDock(QgsDockWidget):
         self.tool.deleteLater()
 
     def _set_ready(self, ready: bool) -> None:
-        self.draw_button.setEnabled(ready)
+        self.query.setEnabled(ready)
         if not ready:
+            # Marks are tile numbers, which mean other tiles in another or an updated index.
+            self.query.marks.clear()
+            self._judging.setEnabled(False)
             self._use_tool(False)
 
     def _use_tool(self, wanted: bool) -> None:
@@ -84,15 +97,41 @@ class SearchDock(QgsDockWidget):
     def _forget(self) -> None:
         self.searches.cancel()
         self.hits.clear()
+        self.query.clear()
         self.status.say("")
 
-    def _search(self, geometry: QgsGeometry) -> None:
-        example = region(geometry, self._canvas.mapSettings().destinationCrs())
-        query = Query((example,), self.index_panel.raster(), count=self.count.value())
-        work = partial(self._find, self.index_panel.index, query)
-        title = tr("Finding similar patches")
+    def _mark(self, is_right: bool) -> None:
+        if tiles := self.hits.selected_tiles():
+            self.query.marks.update(dict.fromkeys(tiles, is_right))
+            self._search()
+        else:
+            self.status.say(tr("Select one result or several first."))
+
+    def _search(self) -> None:
+        if query := self.query.query(self.index_panel.raster()):
+            self._start(tr("Finding similar patches"), self._find, query)
+
+    def _find_all(self) -> None:
+        try:
+            if query := self.query.query(self.index_panel.raster()):
+                self._start(tr("Finding all"), self._export, replace(query, find_all=True))
+        except LandSiftError as error:
+            self.status.warn(str(error))
+
+    def _start(
+        self, title: str, work: Callable[[Path, Query, JobTask], None], query: Query
+    ) -> None:
         self.status.say(f"{title}…")
-        self.searches.start(JobTask(title, self._engine, work, self._fail, self.status.say))
+        job = partial(work, self.index_panel.index, query)
+        self.searches.start(JobTask(title, self._engine, job, self._fail, self.status.say))
+
+    def _export(self, index: Path, query: Query, task: JobTask) -> None:
+        task.show(self._show_matches, task.job("search_similar", index=index, query=query))
+
+    def _show_matches(self, result: SearchResult) -> None:
+        result_layers.add_matches(result)
+        message = tr("{:,} places match. If some are wrong, mark more and find all again.")
+        self.status.say(message.format(len(result.hits)))
 
     def _find(self, index: Path, query: Query, task: JobTask) -> None:
         """Runs in the background. The hits come first; pictures follow as they are made."""
@@ -111,10 +150,13 @@ class SearchDock(QgsDockWidget):
                 task.show(result_layers.show_heatmap, heatmap, result_crs(result))
 
     def _show_hits(self, result: SearchResult) -> None:
-        self.hits.show_hits(result)
+        self.hits.show_hits(result, self.query.marks)
+        self._judging.setEnabled(True)
         result_layers.show_hits(result)
         self.status.say(
-            tr("{} places, best first. Click one to go there.").format(len(result.hits))
+            tr("{} places, best first. Mark some right or wrong to improve them.").format(
+                len(result.hits)
+            )
         )
 
     def _fail(self, message: str) -> None:

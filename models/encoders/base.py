@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,12 @@ class Encoder(Protocol):
 
     def embed(self, patches: NDArray[np.uint8]) -> Vectors:
         """Turn (n, size, size, 3) RGB patches into (n, d) unit vectors."""
+
+
+@runtime_checkable
+class WindowEncoder(Protocol):
+    def embed_window(self, pixels: NDArray[np.uint8], boxes: NDArray[np.float64]) -> Vectors:
+        """Embed the tiles (left, top, right, bottom) of one picture, scaled to their usual size."""
 
 
 def texture_blocks(depth: int) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from .hub import download
 
 # Change this with anything that changes embeddings: resizing, normalising or `combine`.
 PREPROCESSING = "rgb8-bicubic-texture-1"
+DENSE_PREPROCESSING = "rgb8-bicubic-dense-1"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class EncoderIdentity:
 def identify(options: EncoderOptions) -> EncoderIdentity:
     preset = PRESETS[options.name]
     if not options.checkpoint:
-        return EncoderIdentity(options.name, preset.architecture, preset.revision, PREPROCESSING)
+        recipe = DENSE_PREPROCESSING if preset.dense else PREPROCESSING
+        return EncoderIdentity(options.name, preset.architecture, preset.revision, recipe)
     path = os.path.abspath(options.checkpoint)
     architecture = options.architecture or preset.architecture
     return EncoderIdentity(Path(path).stem, architecture, _digest(path), PREPROCESSING, path)
@@ -42,7 +44,7 @@ def identify(options: EncoderOptions) -> EncoderIdentity:
 
 def find_weights(identity: EncoderIdentity, progress: Progress) -> Path:
     """Return the weights of exactly this encoder, downloading a preset's on first use."""
-    if identity.preprocessing == PREPROCESSING:
+    if identity.preprocessing in (PREPROCESSING, DENSE_PREPROCESSING):
         if identity.checkpoint:
             if _digest(identity.checkpoint) == identity.revision:
                 return Path(identity.checkpoint)

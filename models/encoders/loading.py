@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ...progress import Progress, silent
 from .base import Encoder
-from .identity import EncoderIdentity, find_weights
+from .identity import DENSE_PREPROCESSING, EncoderIdentity, find_weights
 
 # The architectures on which the tuned path's approximations have been measured.
 _TUNED = re.compile(r"ViT-B-(16|32)(-quickgelu)?")
@@ -33,6 +33,10 @@ def load_encoder(
 def _load(identity: EncoderIdentity, weights: Path, bulk: bool, full_precision: bool) -> Encoder:
     # Each path imports its own runtime: torch alone takes longer than a whole search.
     device = best_device()
+    if identity.preprocessing == DENSE_PREPROCESSING:
+        from .dense_encoder import DenseEncoder
+
+        return DenseEncoder(identity, weights, device)
     if device == "cpu" and not full_precision and _TUNED.fullmatch(identity.architecture):
         from .onnx_encoder import OnnxEncoder
 

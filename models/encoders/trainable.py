@@ -9,9 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import normalize
 
+from ...errors import LandSiftError
 from ...progress import Progress
 from .base import TEXTURE_WIDTH, TUNED
-from .identity import EncoderIdentity, find_weights
+from .identity import DENSE_PREPROCESSING, EncoderIdentity, find_weights
 from .networks import load_network
 from .torch_encoder import outputs
 
@@ -19,6 +20,8 @@ from .torch_encoder import outputs
 class TrainableEncoder(torch.nn.Module):
     def __init__(self, identity: EncoderIdentity, progress: Progress) -> None:
         super().__init__()
+        if identity.preprocessing == DENSE_PREPROCESSING:
+            raise LandSiftError(f'The encoder "{identity.name}" cannot be trained; choose another.')
         network = load_network(identity.architecture, find_weights(identity, progress))
         # Batch statistics of a handful of tiles would undo the pretrained ones.
         self.tower, self.size = network.module.eval(), network.size

@@ -13,7 +13,7 @@ from ...imagery.outputs import check_outputs
 from ...options.federated import SITES, AggregateOptions
 from ...options.results import Aggregation, SiteFile, SiteShare
 from ...progress import Progress, silent
-from ..scenes.model_file import check_model_name, write_model
+from ..model_file import check_model_name, write_model
 from . import rules
 from .averaging import joint_specs, stream
 from .consensus import Mixing, mix
@@ -116,7 +116,7 @@ def _average(
 ) -> _Outcome:
     files, examples = [site.file for site in sites], [site.examples or 0 for site in sites]
     metadata = {"num_examples": f"{sum(examples):.0f}"} if all(examples) else {}
-    if sites[0].header:
+    if sites[0].header and sites[0].header.classes:
         header, rows = join_classes(sites)
         files = [with_rows(*pair, len(header.classes)) for pair in zip(files, rows, strict=True)]
         metadata = header.metadata()
@@ -163,9 +163,9 @@ def _warnings(
     warnings = []
     for site, row in zip(sites, rows, strict=True):
         if row.is_outlier:
-            warnings.append(f'"{site.name}" is far from the other sites; check its examples.')
+            warnings.append(f'"{site.file.path}" is far from the other sites; check its examples.')
         if mixing and not row.share:
-            warnings.append(f'"{site.name}" is not in the model: too few rounds to reach the node.')
+            warnings.append(f'"{site.file.path}" is not in the model: the rounds were too few.')
     stated = [site.examples for site in sites]
     if any(stated) and not all(stated) and not options.weights:
         warnings.append("Some files do not state their number of examples, so all weigh the same.")
@@ -175,6 +175,10 @@ def _warnings(
         )
     if options.method == "krum" and len(sites) < 2 * options.bad_sites + 3:
         warnings.append(f"Krum is only sure to work from {2 * options.bad_sites + 3} sites.")
+    if any(
+        site.header and site.header.kind == "classifier" and not site.header.round for site in sites
+    ):
+        warnings.append("Finished models average poorly; give files from Train local model.")
     sizes = [s.header.scale.metres for s in sites if s.header and s.header.scale]
     if (known := [size for size in sizes if size]) and max(known) > 2 * min(known):
         warnings.append(

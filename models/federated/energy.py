@@ -9,7 +9,8 @@ MODEL = (
     f"A transmission to or from the ground takes {GROUND_WATTS} W at {GROUND_MBITS} Mbit/s, and "
     f"one between satellites {LINK_WATTS} W at {LINK_MBITS:,} Mbit/s. One broadcast from the "
     "ground reaches every client, and one from a satellite all its neighbours. Receiving and "
-    "computing are not counted. Central training sends the examples as raw 8-bit pixels."
+    "computing are not counted. Central training sends the examples as raw 8-bit pixels. "
+    "One exchange sends 16 MB from each client, however few its examples."
 )
 
 

@@ -15,11 +15,11 @@ from ...options.results import SiteFile
 from ...options.scenes import Examples, SceneInput
 from ...progress import Progress, silent
 from ..encoders.identity import EncoderIdentity, identify
+from ..model_file import Header, ModelFile, Tensors, check_model_name, write_model
 from ..scenes.classify import head_of, protect_inputs, read_classifier
 from ..scenes.examples import Cut, Labelled, embed_cuts, find_cuts, read_patches, scale_of
 from ..scenes.features import FREQUENCIES, lift
 from ..scenes.head import Head
-from ..scenes.model_file import Header, ModelFile, Tensors, check_model_name, write_model
 from ..scenes.names import merge_names
 from ..scenes.sources import find_sources
 from ..scenes.statistics import Statistics

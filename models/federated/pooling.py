@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from ...progress import Progress, counted
-from ..scenes.model_file import read_model
+from ..model_file import read_model
 from ..scenes.statistics import Statistics
 from .rules import Matrix, Rule, squared_distances
 from .sites import Site, spread_rows

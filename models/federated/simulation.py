@@ -12,10 +12,10 @@ from ...options.results import Simulation
 from ...options.scenes import Examples, SceneInput
 from ...progress import Progress, silent
 from ..encoders.identity import identify
+from ..model_file import Header, check_model_name, write_model
 from ..scenes.classify import protect_inputs
 from ..scenes.examples import embed_cuts, find_cuts, scale_of
 from ..scenes.features import FREQUENCIES
-from ..scenes.model_file import Header, check_model_name, write_model
 from ..scenes.sources import find_sources
 from .federation import Federation
 from .reports import write_simulation

@@ -14,16 +14,11 @@ from numpy.typing import NDArray
 
 from ...imagery.fingerprint import sampled_digest
 from ...options.results import SiteFile
-from ..scenes.model_file import Header, damaged, parse_header
+from ..model_file import KINDS, Header, damaged, parse_header
 from ..scenes.names import merge_names
 from .tensor_files import Spec, TensorFile
 
 _PER_CLASS = ("weight", "bias", "means", "prototypes")
-_KINDS = {
-    "statistics": "statistics",
-    "classifier": "trained weights",
-    "module": "a few-shot module",
-}
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ class Site:
 
     @property
     def kind(self) -> str:
-        return _KINDS[self.header.kind] if self.header else "weights from another program"
+        return KINDS[self.header.kind] if self.header else "weights from another program"
 
     @property
     def examples(self) -> float | None:
@@ -101,7 +96,7 @@ def join_classes(sites: Sequence[Site]) -> tuple[Header, list[NDArray[np.intp]]]
     scales = sorted((h.scale for h in headers if h.scale), key=lambda s: (s.metres or 0, s.pixels))
     joined = replace(
         headers[0],
-        kind="module" if headers[0].kind == "module" else "classifier",
+        kind="classifier" if headers[0].kind == "statistics" else headers[0].kind,
         classes=tuple(names),
         counts=tuple(counts.astype(int).tolist()),
         scale=scales[len(scales) // 2] if scales else None,

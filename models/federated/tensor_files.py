@@ -187,7 +187,7 @@ def _torch(path: Path, closer: ExitStack) -> TensorFile:
 
 def _runs_code(path: Path) -> LandSiftError:
     return LandSiftError(
-        f'"{path}" holds more than weights, and loading it could run code; '
+        f'"{path}" is no file of plain weights, and loading it could run code; '
         "ask for a plain state dict or a safetensors file."
     )
 

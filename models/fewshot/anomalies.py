@@ -16,10 +16,11 @@ from ..encoders.text import reads_text
 from ..index.plan import HEATMAP_TAG
 from ..scenes.classify import protect_inputs
 from ..scenes.maps import Labelling
-from ..scenes.tiles import offered_encoder
-from .catalogue import ANOMALY, CLOUD, Catalogue
+from ..scenes.sources import find_sources
+from ..scenes.tiles import in_area, offered_encoder, with_surroundings
+from ..words.catalogue import ANOMALY, CLOUD, Catalogue
+from ..words.lexicon import Lexicon
 from .dates import open_dates
-from .lexicon import Lexicon
 from .scoring import Reading, change, oddness
 
 _PLAIN_NAMES = (NORMAL, CLOUD, UNUSUAL)
@@ -45,7 +46,10 @@ def find_anomalies(
     rasters = [raster.path for raster in (before, before_mask) if raster]
     protect_inputs(scene, [heatmap, areas], [*rasters, descriptions])
     encoder, catalogue = offered_encoder(scene), Catalogue(descriptions)
-    dates = open_dates(scene, before, before_mask, encoder, progress)
+    sources = find_sources(scene)
+    dates = open_dates(
+        with_surroundings(scene, sources), sources, before, before_mask, encoder, progress
+    )
     lexicon = Lexicon(catalogue, encoder, progress) if reads_text(encoder) else None
     readings = [Reading.of(date, lexicon, progress) for date in dates]
     tiles, is_cloud = dates[0], np.any([reading.is_cloud for reading in readings], axis=0)
@@ -61,6 +65,8 @@ def find_anomalies(
     labels = np.where(is_cloud, names.index(CLOUD), names.index(NORMAL))
     if (found := scores >= 0.5).any():
         labels[found] = _kinds(readings[0].leads[found]) if lexicon else names.index(UNUSUAL)
+    tiles, inside = in_area(tiles, scene, sources)
+    labels, scores = labels[inside], scores[inside]
     if heatmap:
         tiles.cells.write(scores, heatmap, Layout(("anomaly",), tags={HEATMAP_TAG: "yes"}))
     used, labels = np.unique(labels, return_inverse=True)

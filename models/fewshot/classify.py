@@ -8,22 +8,23 @@ from pathlib import Path
 
 from ...errors import LandSiftError
 from ...imagery.outputs import check_geotiff
+from ...imagery.scale import TileScale
 from ...options.fewshot import FewShotOptions
 from ...options.results import Preview, SceneMap
 from ...options.scenes import Examples, SceneInput
 from ...progress import Progress, silent
 from ..encoders.identity import EncoderIdentity
 from ..encoders.text import reads_text
+from ..model_file import Header, ModelFile, check_model_name, read_model, write_model
 from ..scenes.classify import protect_inputs
 from ..scenes.examples import Cut, embed_cuts, find_cuts, scale_of
 from ..scenes.head import Head
 from ..scenes.maps import Labelling
-from ..scenes.model_file import Header, ModelFile, check_model_name, read_model, write_model
-from ..scenes.sources import Source, TileScale, find_sources
-from ..scenes.tiles import TiledScene, offered_encoder, open_tiles
-from .catalogue import Catalogue
+from ..scenes.sources import Source, find_sources
+from ..scenes.tiles import TiledScene, in_area, offered_encoder, open_tiles, with_surroundings
+from ..words.catalogue import Catalogue
+from ..words.lexicon import Lexicon
 from .learner import Learner
-from .lexicon import Lexicon
 from .prototypes import Crowd
 
 _DEFAULTS, _NO_EXAMPLES = FewShotOptions(), Examples()
@@ -84,14 +85,16 @@ def _fit(
     learner = _learner(options, pretrained, module, progress)
     given = embed_cuts(cuts, encoder, scene.encoder.full_precision, progress, options.names)
     learner.describe(given)  # To fail before the long part.
-    tiles = open_tiles(scene, sources, encoder, progress)
-    names, head = learner.fit(given, _crowd(tiles), progress)
+    wider = open_tiles(with_surroundings(scene, sources), sources, encoder, progress)
+    tiles, inside = in_area(wider, scene, sources)
+    names, head = learner.fit(given, _crowd(wider), progress)
     if not options.unknown:
         head = replace(head, prototypes=None)
     counts = (*given.counts().tolist(), 0)[: len(names)]
     scale = TileScale.of(sources[0].view.scene, sources[0].tile_size)
     header = Header("classifier", pretrained, tuple(names), counts, scale)
-    labels, confidence = head.decide(tiles.products)
+    labels, confidence = head.decide(wider.products)
+    labels, confidence = labels[inside], confidence[inside]
     marks = _marks(tiles, cuts, given.labels.tolist())
     for position, label in marks.items():
         if labels[position] != label:

@@ -13,7 +13,7 @@ from ...options.scenes import SceneInput
 from ...progress import Progress
 from ..cache import cache_folder
 from ..encoders.identity import EncoderIdentity
-from ..scenes.sources import Source, find_sources
+from ..scenes.sources import Source
 from ..scenes.tiles import TiledScene, open_tiles
 
 _MAX_GAP = 0.05
@@ -21,13 +21,13 @@ _MAX_GAP = 0.05
 
 def open_dates(
     scene: SceneInput,
+    sources: list[Source],
     before: RasterInput | None,
     before_mask: RasterInput | None,
     encoder: EncoderIdentity,
     progress: Progress,
 ) -> list[TiledScene]:
     """Return the scene's tiles, followed by the same tiles of `before` if it is given."""
-    sources = find_sources(scene)
     earlier = _earlier(sources, before, before_mask) if before else None
     dates = [_whole(open_tiles(scene, sources, encoder, progress))]
     if earlier is None:

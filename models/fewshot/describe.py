@@ -16,7 +16,7 @@ from ...options.fewshot import SENTENCES, SENTENCES_PER_CLASS, Endpoint
 from ...progress import Progress, silent
 from ..scenes.names import merge_names
 from ..tables import write_table
-from .catalogue import ANOMALY, ORDINARY
+from ..words.catalogue import ANOMALY, ORDINARY
 
 _PROMPT = (
     "Write {count} different English sentences, of at most 25 words each, that describe how "

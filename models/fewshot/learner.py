@@ -13,9 +13,9 @@ from ...progress import Progress, silent
 from ..scenes.examples import Labelled
 from ..scenes.head import Head
 from ..scenes.names import class_key
-from ..vectors import Vectors
-from .catalogue import ANOMALY, ORDINARY, Catalogue, Description
-from .lexicon import Lexicon
+from ..vectors import Vectors, unit
+from ..words.catalogue import ANOMALY, ORDINARY, Catalogue, Description
+from ..words.lexicon import Lexicon
 from .prototypes import Crowd, Evidence, Matrix, fit_prototypes
 from .rest import with_rest
 
@@ -24,6 +24,7 @@ Merge = Callable[[Sequence[str], Vectors], Vectors]
 
 # How far another description of a tile may beat a name, for the tile to stand in for it.
 _LENIENCE = 2
+_KIN = 0.25
 _GUESSED_WORDS = 0.5
 # A name alone may take this many tiles for each that it describes best of all.
 _CLAIM = 4
@@ -68,12 +69,16 @@ class Learner:
             is_normal = all(are_anomalies) or class_key(names[0]) == OTHER
             names.append(NORMAL if is_normal else OTHER)
             normal = self._direction(self.catalogue.describe(NORMAL), len(crowd.centre))
-            evidence = with_rest(evidence, crowd, normal * (is_normal and words.any()), progress)
+            claimed = sum(claims.values()) / len(crowd.vectors)
+            evidence = with_rest(evidence, crowd, normal * (is_normal and words.any()), claimed)
+            progress(0, f'"{names[-1]}" is guessed from the scene; mark some of it to be sure')
+        elif not len(examples) and not shares.any():
+            raise LandSiftError("No tile looks like any of these names; give some examples.")
         # Left alone, a name would split the scene in two, whatever it shows.
         limits = {
-            number: _CLAIM * claims[number]
-            for number in np.flatnonzero(given.counts() == 0).tolist()
-            if needs_rest or are_anomalies[number]
+            number: _CLAIM * count
+            for number, count in claims.items()
+            if descriptions[number].name != NORMAL
         }
         return names, fit_prototypes(replace(evidence, limits=limits), crowd, self.alpha)
 
@@ -111,12 +116,23 @@ class Learner:
         lexicon, worded = self.lexicon, [n for n, d in enumerate(descriptions) if d.sentences]
         meanings = np.array([lexicon.meaning(descriptions[number]) for number in worded])
         logits, claims = lexicon.logits(crowd.vectors, meanings), {}
-        ordinary = lexicon.logits(crowd.vectors)[:, lexicon.of_kind(ORDINARY)].max(axis=1)
+        ordinary, middle = (
+            lexicon.meanings[lexicon.of_kind(ORDINARY)],
+            lexicon.meanings.mean(axis=0),
+        )
+        scenes = lexicon.logits(crowd.vectors, ordinary)
         for place, number in enumerate(worded):
             if not given.counts()[number]:
+                is_anomaly = descriptions[number].kind == ANOMALY
+                # "Sparse residential" is no rival of "residential".
+                kinship = unit(ordinary - middle) @ unit(meanings[place] - middle)
+                rival = scenes[:, is_anomaly | (kinship < _KIN)].max(axis=1) - _LENIENCE
                 own, others = logits[:, place], np.delete(logits, place, axis=1)
-                rivals = np.maximum(others.max(axis=1, initial=-np.inf), ordinary - _LENIENCE)
-                claims[number] = int((own > np.maximum(rivals, ordinary - 1e-3)).sum())
-                best = np.argsort(rivals - own)[: crowd.recruits]
-                shares[best[(own - rivals)[best] > -_LENIENCE], number] = 1
+                other = others.max(axis=1, initial=-np.inf)
+                leads, wins = own - np.maximum(other, rival), own > other
+                if is_anomaly or len(descriptions) == 1:
+                    wins &= own > rival + _LENIENCE
+                claims[number] = int(wins.sum())
+                best = np.argsort(-leads)[: crowd.recruits]
+                shares[best[leads[best] > -_LENIENCE], number] = 1
         return shares, claims

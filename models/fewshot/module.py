@@ -13,7 +13,7 @@ from ...progress import Progress
 from ..encoders.identity import EncoderIdentity
 from ..encoders.text import load_text_tower
 from ..encoders.text_tower import TextTower
-from ..scenes.model_file import ModelFile, damaged
+from ..model_file import ModelFile, damaged
 from ..vectors import Vectors
 
 _HIDDEN = 64

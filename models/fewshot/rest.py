@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ...progress import Progress
 from ..vectors import Vectors
 from .prototypes import Crowd, Evidence
 
@@ -17,18 +16,20 @@ _ENOUGH = 3
 _GENEROSITY = 1.4
 
 
-def with_rest(evidence: Evidence, crowd: Crowd, normal: Vectors, progress: Progress) -> Evidence:
-    """Add the class of all that is not like the examples, with the words `normal`."""
+def with_rest(evidence: Evidence, crowd: Crowd, normal: Vectors, claimed: float) -> Evidence:
+    """Add the class of all that is not like the examples, with the words `normal`.
+
+    `claimed` is the share of the scene that the classes without examples describe best.
+    """
     count, tiles = len(evidence.words), crowd.centred
     stand_ins = tiles[evidence.shares.any(axis=1)]
     examples = np.vstack([evidence.examples - crowd.centre, stand_ins])
     harm = 0.1 * (evidence.words.mean(axis=0) - normal)
     unlike = -_standard(tiles @ (examples.sum(axis=0) / max(len(examples), 1) + harm))
-    spared = 1 - _prevalence(examples[: len(evidence.examples)], tiles, harm)
+    spared = max(1 - claimed - _prevalence(examples[: len(evidence.examples)], tiles, harm), 0.05)
     if spared > 0.5:
         rest, broad = unlike >= np.quantile(unlike, 0.2), [count]
     else:
-        progress(0, "The examples look like most of the scene; mark some other ground to be sure")
         # The less is spared, the less the examples differ from the scene, and the more it is odd.
         oddness = _standard(np.square(tiles).sum(axis=1)) - _standard(tiles @ harm)
         oddness += 8 * spared * unlike
@@ -46,7 +47,7 @@ def _prevalence(examples: Vectors, tiles: Vectors, harm: Vectors) -> float:
     # In a search by the others, an example ranks on average halfway down its own kind.
     queries = (examples.sum(axis=0) - examples) / (count - 1) + harm
     beaten = tiles @ queries.T > (examples * queries).sum(axis=1)
-    return min(_GENEROSITY * 2 * float(beaten.mean()), 0.95)
+    return _GENEROSITY * 2 * float(beaten.mean())
 
 
 def _standard(values: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -14,8 +14,8 @@ from ...progress import Progress
 from ..index.index import Numbers
 from ..scenes.tiles import TiledScene
 from ..vectors import Vectors, unit
-from .catalogue import ANOMALY, CLOUD, ORDINARY
-from .lexicon import Lexicon
+from ..words.catalogue import ANOMALY, CLOUD, ORDINARY
+from ..words.lexicon import Lexicon
 
 _SAMPLE = 1024
 _CHUNK = 2048
@@ -47,7 +47,7 @@ class Reading:
         count, white = len(tiles.numbers), tiles.survey["white"]
         if lexicon is None:
             nothing = np.zeros(count, np.float32)
-            return cls(tiles, nothing, nothing[:, None], white > 0.5)
+            return cls(tiles, nothing, nothing[:, None], (white > 0.5) & (not tiles.has_mask))
         chunks = _chunks(np.arange(count), progress)
         logits = np.vstack([lexicon.logits(tiles.embeddings(chunk)) for chunk in chunks])
         leads = logits - logits[:, lexicon.of_kind(ORDINARY)].max(axis=1, keepdims=True)
@@ -105,8 +105,13 @@ def change(now: Reading, then: Reading, positions: Numbers, progress: Progress) 
 def _clouds(tiles: TiledScene, leads: Vectors) -> NDArray[np.bool_]:
     """Find cloud by its description and its whiteness. At a cloud's edge, a hint is enough."""
     white = tiles.survey["white"]
-    is_sure = (leads > 1) | (white > _WHITE) & (leads > -1 - 1.5 * white)
-    hinted = np.flatnonzero((white > _WHITE) | (leads > -2.5))
+    if tiles.has_mask:
+        return np.zeros(len(leads), bool)
+    # A stretch turns the brightest ground white as well.
+    is_stretched = any(source.scene.stretch for source in tiles.index.sources)
+    needed = np.where(is_stretched & (white < 0.85), 0, -1 - 1.5 * white)
+    is_sure = (leads > 1) | (white > _WHITE) & (leads > needed)
+    hinted = np.flatnonzero((white > _WHITE) | (leads > -1.5))
     outlines = shapely.polygons(tiles.cells.corners[hinted])
     clouds = shapely.STRtree(outlines[is_sure[hinted]])
     is_sure[hinted[clouds.query(outlines)[0]]] = True

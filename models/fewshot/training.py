@@ -18,15 +18,15 @@ from ...progress import Progress, counted, silent
 from .. import html
 from ..encoders.identity import EncoderIdentity, identify
 from ..encoders.text import load_text_tower, reads_text
+from ..model_file import Header, Tensors, check_model_name, read_model, write_model
 from ..scenes.classify import protect_inputs
 from ..scenes.examples import Cut, Labelled, embed_cuts, find_cuts, read_patches
-from ..scenes.model_file import Header, Tensors, check_model_name, read_model, write_model
 from ..scenes.names import merge_names
 from ..scenes.sources import find_sources
-from .catalogue import Catalogue
+from ..words.catalogue import Catalogue
+from ..words.lexicon import Lexicon
 from .episodes import Episode, Positions, draw_episodes, summarise
 from .learner import Learner
-from .lexicon import Lexicon
 from .prototypes import Crowd
 
 if TYPE_CHECKING:

@@ -16,9 +16,11 @@ from ...options.search import INDEX_SUFFIX, IndexOptions
 from ...progress import Progress, silent
 from ..encoders.identity import EncoderIdentity, identify
 from ..encoders.loading import load_encoder
+from .codes import choose_code
 from .encoding import encode
 from .index import Index
-from .journal import open_journal
+from .journal import Journal, open_journal
+from .kept import Kept
 from .manifest import Contents
 from .plan import Plan, make_plan
 from .sources import Source
@@ -60,38 +62,44 @@ def build_plan(
     plan: Plan, path: Path, encoder: EncoderIdentity, options: IndexOptions, progress: Progress
 ) -> Index:
     """Build the index of these tiles at the absolute `path`, unless it stands there already."""
+    code = choose_code(options.hash, encoder)
     progress(0, f"Planned {plan.description}")
-    plan = _with_stretches(plan, progress)
-    contents = _contents(plan, encoder, options, path, progress)
-    if _is_built(path, contents):
-        progress(1, "The index is up to date")
+    plan = with_stretches(plan, progress)
+    contents = contents_of(plan, encoder, options, path, progress)
+    if not _is_built(path, contents):
+        with open_journal(path, contents.recipe) as journal:
+            fill_journal(journal, plan, contents, progress)
+            write_index(path, contents, journal, progress, code)
+    elif options.hash and not code.is_met_by(open_index(path).code):
+        with open_journal(path, contents.recipe):
+            progress(0, "The tiles are encoded already; hashing them anew")
+            index = open_index(path)
+            write_index(path, contents, Kept(index, range(len(index.sources))), progress, code)
     else:
-        _build(plan, path, contents, progress)
+        progress(1, "The index is up to date")
     return open_index(path)
 
 
-def _build(plan: Plan, path: Path, contents: Contents, progress: Progress) -> None:
-    with open_journal(path, contents.recipe) as journal:
-        encoder = load_encoder(
-            contents.encoder, progress, bulk=True, full_precision=contents.full_precision
-        )
-        action = f"Resuming after {journal.position:,} tiles" if journal.position else "Encoding"
-        progress(0, f"{action} with {contents.encoder.name} on the {encoder.runs_on}")
-        encode(plan, encoder, journal, progress)
-        if not len(journal):
-            raise LandSiftError("Every tile is empty; check the nodata value, bands and area.")
-        empty = sum(plan.counts) - len(journal)
-        progress(0, f"Hashing the tiles: {len(journal):,} with data, {empty:,} empty")
-        write_index(path, contents, journal, progress)
+def fill_journal(journal: Journal, plan: Plan, contents: Contents, progress: Progress) -> None:
+    encoder = load_encoder(
+        contents.encoder, progress, bulk=True, full_precision=contents.full_precision
+    )
+    action = f"Resuming after {journal.position:,} tiles" if journal.position else "Encoding"
+    progress(0, f"{action} with {contents.encoder.name} on the {encoder.runs_on}")
+    encode(plan, encoder, journal, progress)
+    if not len(journal):
+        raise LandSiftError("Every tile is empty; check the nodata value, bands and area.")
+    empty = sum(plan.counts) - len(journal)
+    progress(0, f"Hashing the tiles: {len(journal):,} with data, {empty:,} empty")
 
 
-def _with_stretches(plan: Plan, progress: Progress) -> Plan:
+def with_stretches(plan: Plan, progress: Progress) -> Plan:
     scenes = fit_stretches([grid.scene for grid in plan.grids], progress)
     pairs = zip(plan.grids, scenes, strict=True)
     return replace(plan, grids=[replace(grid, scene=scene) for grid, scene in pairs])
 
 
-def _contents(
+def contents_of(
     plan: Plan, encoder: EncoderIdentity, options: IndexOptions, index: Path, progress: Progress
 ) -> Contents:
     full_precision = options.encoder.full_precision

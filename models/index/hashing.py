@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..vectors import Vectors
 
 BITS = 256
+LEAK = 0.2
 _BITS_COMPARED = 160
 _COMPONENTS = 128
 
@@ -19,10 +20,18 @@ Codes = NDArray[np.uint64]
 
 @dataclass(frozen=True)
 class Hasher:
-    """`centre` has shape (d,) and `planes` (bits, d). A bit is a vector's side of one plane."""
+    """`centre` has shape (d,) and `planes` (bits, d). A bit is a vector's side of one plane.
+
+    With `layers`, the (weight, bias) pairs of a learned hash, `planes` only gives the room.
+    """
 
     centre: Vectors
     planes: Vectors
+    layers: tuple[tuple[Vectors, Vectors], ...] = ()
+
+    @property
+    def bits(self) -> int:
+        return len(self.layers[-1][1]) if self.layers else len(self.planes)
 
     @classmethod
     def fit(cls, sample: Vectors, centre: Vectors) -> Hasher:
@@ -35,7 +44,18 @@ class Hasher:
 
     def codes(self, centred: Vectors) -> Codes:
         """Hash (n, d) centred vectors into (bits / 64, n) words: one word of all codes in a row."""
-        return _words(centred @ self.planes.T > 0).T
+        if not self.layers:
+            return _words(centred @ self.planes.T > 0).T
+        x = centred + self.centre
+        for weight, bias in self.layers:
+            x = x @ weight.T + bias
+            x = np.maximum(x, LEAK * x)
+        # The last layer's sigmoid passes 0.5 where its input passes 0.
+        return _words(np.pad(x > 0, ((0, 0), (0, len(self.planes) - self.bits)))).T
+
+    def differing_bits(self, centred: Vectors, codes: Codes) -> NDArray[np.intp]:
+        """Return the plain Hamming distance from one centred vector's code to these."""
+        return np.asarray(np.bitwise_count(codes ^ self.codes(centred[None])).sum(0, np.intp))
 
     def distances(self, direction: Vectors, code_blocks: Sequence[Codes]) -> NDArray[np.uint8]:
         """Return the Hamming distance from a centred query to every code.

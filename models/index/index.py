@@ -17,7 +17,9 @@ from ...errors import LandSiftError
 from ...imagery.files import open_dataset, open_raster, reading
 from ...options.results import IndexSummary
 from ..vectors import Vectors, unit
+from .codes import Code
 from .hashing import Hasher
+from .integer import SortedKeys
 from .manifest import Contents
 from .placement import Placement
 from .shard import Shard, Tiles
@@ -34,11 +36,18 @@ _SAMPLE_STEP = 29
 
 class Index:
     def __init__(
-        self, path: Path, contents: Contents, hasher: Hasher, shards: Sequence[Shard]
+        self,
+        path: Path,
+        contents: Contents,
+        hasher: Hasher,
+        shards: Sequence[Shard],
+        code: Code,
+        keys: SortedKeys | None = None,
     ) -> None:
         self.path, self.contents, self.shards = path, contents, shards
+        self.code, self._keys = code, keys
         self.sources = [source.relocated(path) for source in contents.sources]
-        self._hasher = hasher
+        self.hasher = hasher
         self._starts = np.cumsum([0, *(len(shard.tiles) for shard in shards)])
         self._dataset = lru_cache(maxsize=2)(lambda path, _thread: open_dataset(path))
 
@@ -72,7 +81,7 @@ class Index:
 
     def centred(self, embeddings: Vectors) -> Vectors:
         """Return the directions from the collection's mean, in which tiles are compared."""
-        return unit(embeddings - self._hasher.centre)
+        return unit(embeddings - self.hasher.centre)
 
     def tiles(self, numbers: Numbers) -> Tiles:
         return self._gather(numbers, lambda shard, rows: shard.tiles[rows])
@@ -84,20 +93,61 @@ class Index:
         """Return (tiles, m): the products of these tiles' embeddings with (m, d) vectors."""
         return self._gather(numbers, lambda shard, rows: shard.products(vectors, rows))
 
-    def nearest(self, direction: Vectors, count: int) -> tuple[Numbers, Vectors]:
+    def nearest(
+        self, direction: Vectors, count: int, among: Numbers | None = None
+    ) -> tuple[Numbers, Vectors]:
         """Return the `count` most similar tiles and their cosines, best first.
 
         A Hamming scan over all codes picks a shortlist, which the vectors then rank.
         """
-        numbers = self._shortlist(direction, max(_MIN_SHORTLIST, _SHORTLIST_PER_RESULT * count))
-        cosines = self._gather(numbers, lambda shard, rows: shard.cosines(direction, rows))
+        size = max(_MIN_SHORTLIST, _SHORTLIST_PER_RESULT * count)
+        numbers = self._shortlist(direction, size, among)
+        cosines = self._cosines(direction, numbers)
         best = np.argsort(-cosines)[:count]
         return numbers[best], cosines[best]
 
-    def _shortlist(self, direction: Vectors, size: int) -> Numbers:
-        if len(self) <= 2 * size:
-            return np.arange(len(self))
-        distances = self._hasher.distances(direction, [shard.codes for shard in self.shards])
+    def nearest_codes(
+        self, embedding: Vectors, key: int | None, count: int, among: Numbers | None = None
+    ) -> tuple[Numbers, Vectors]:
+        """Rank by Hamming distance; the cosine only breaks ties. Scores fall from 1 to -1.
+
+        With `key`, only its neighbours in the integer index are ranked, if they beat chance.
+        """
+        centred, bits = embedding - self.hasher.centre, self.hasher.bits
+        numbers = among
+        if self._keys and key is not None:
+            numbers = self._keys.around(key, count, among)
+        if numbers is None:
+            distances = np.concatenate(
+                [self.hasher.differing_bits(centred, s.codes) for s in self.shards]
+            )
+        else:
+            codes = self._gather(numbers, lambda shard, rows: shard.codes[:, rows].T)
+            distances = self.hasher.differing_bits(centred, codes.T)
+        furthest = int(np.searchsorted(np.bincount(distances).cumsum(), count))
+        near = np.flatnonzero(distances <= min(furthest, bits // 2 if self._keys else bits))
+        found = near if numbers is None else numbers[near]
+        scores = 1 - (2 * distances[near] + (1 - self._cosines(unit(centred), found)) / 2) / bits
+        best = np.argsort(-scores, kind="stable")[:count]
+        return found[best], scores[best].astype(np.float32)
+
+    @cached_property
+    def covariance(self) -> Vectors:
+        """Of the directions of a sample of the tiles."""
+        numbers = np.random.default_rng(0).choice(len(self), min(len(self), 4096), replace=False)
+        sample = self.centred(self.embeddings(numbers))
+        return np.asarray(sample.T @ sample / len(sample))
+
+    def _cosines(self, direction: Vectors, numbers: Numbers) -> Vectors:
+        return self._gather(numbers, lambda shard, rows: shard.cosines(direction, rows))
+
+    def _shortlist(self, direction: Vectors, size: int, among: Numbers | None) -> Numbers:
+        # Other codes do not follow the angle to a direction that no tile has, such as a word's.
+        if len(self if among is None else among) <= 2 * size or self.code.kind != "planes":
+            return np.arange(len(self)) if among is None else among
+        distances = self.hasher.distances(direction, [shard.codes for shard in self.shards])
+        if among is not None:
+            return np.sort(among[np.argpartition(distances[among], size)[:size]])
         # Selecting among a million costs more than the scan; a sample tells where to cut.
         within = np.bincount(distances[::_SAMPLE_STEP]).cumsum() * _SAMPLE_STEP
         numbers = np.flatnonzero(distances <= int(np.searchsorted(within, 1.25 * size)))

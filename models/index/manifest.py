@@ -13,9 +13,10 @@ from ...imagery.writing import write_whole
 from ...options.grid import MAX_TILES, GridOptions
 from ...options.search import INDEX_SUFFIX
 from ..encoders.identity import EncoderIdentity
+from .codes import Kind
 from .sources import Source
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 JOURNAL_NAME = "unfinished.sqlite"
 _MAX_BYTES = 512 * 2**20
 
@@ -24,7 +25,7 @@ _MAX_BYTES = 512 * 2**20
 class DataFile:
     """An immutable file in the data folder. Its name cannot lead out of that folder."""
 
-    name: Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.(hash|shard)$")]
+    name: Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.(hash|shard|model|keys)$")]
     rows: Annotated[int, Field(gt=0, le=MAX_TILES)]
     digest: str
 
@@ -53,6 +54,9 @@ class Manifest(_Header):
     hash: DataFile
     shards: Annotated[tuple[DataFile, ...], Field(min_length=1)]
     contents: Contents
+    code: Kind = "planes"
+    model: DataFile | None = None
+    keys: DataFile | None = None
 
 
 def data_folder(index: Path) -> Path:

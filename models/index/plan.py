@@ -29,7 +29,10 @@ class Plan:
 
 
 def make_plan(
-    inputs: Sequence[RasterInput | str], options: IndexOptions, progress: Progress
+    inputs: Sequence[RasterInput | str],
+    options: IndexOptions,
+    progress: Progress,
+    alone: bool = True,
 ) -> Plan:
     rasters = expand_folders(inputs)
     if not rasters:
@@ -41,7 +44,7 @@ def make_plan(
             if len(rasters) > 1 and HEATMAP_TAG in dataset.tags():
                 continue
             scene = describe(dataset, raster)
-        grids.append(Grid.over(scene, options.grid, options.area, alone=len(rasters) == 1))
+        grids.append(Grid.over(scene, options.grid, options.area, alone and len(rasters) == 1))
     return plan_grids(grids)
 
 

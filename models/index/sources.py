@@ -61,5 +61,5 @@ class Source:
             except OSError as error:
                 raise LandSiftError(
                     f'The indexed image "{os.path.join(folder, file.name)}" is missing; '
-                    "put it back, or build the index again."
+                    "put it back, remove it with Update index, or build the index again."
                 ) from error

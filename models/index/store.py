@@ -7,19 +7,25 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+import safetensors.numpy
 from numpy.typing import NDArray
+from safetensors import SafetensorError
 
 from ...errors import LandSiftError
 from ...imagery.fingerprint import sampled_digest
 from ...imagery.writing import write_whole
 from ...progress import Progress, silent
-from .hashing import BITS, Hasher
+from ..vectors import Vectors
+from .codes import PLANES, Code
+from .hashing import Hasher
 from .index import Index
+from .integer import SortedKeys, fit_keys, tile_keys
 from .manifest import (
     FORMAT_VERSION,
     Contents,
@@ -46,8 +52,26 @@ class Embeddings(Protocol):
     def __iter__(self) -> Iterator[tuple[Tiles, NDArray[np.float16]]]: ...
 
 
+@dataclass(frozen=True)
+class Batch:
+    """Embeddings that are all in memory."""
+
+    tiles: Tiles
+    vectors: NDArray[np.floating[Any]]
+
+    def __len__(self) -> int:
+        return len(self.tiles)
+
+    def __iter__(self) -> Iterator[tuple[Tiles, NDArray[np.float16]]]:
+        yield self.tiles, self.vectors.astype(np.float16, copy=False)
+
+
 def write_index(
-    path: Path, contents: Contents, embeddings: Embeddings, progress: Progress = silent
+    path: Path,
+    contents: Contents,
+    embeddings: Embeddings,
+    progress: Progress = silent,
+    code: Code = PLANES,
 ) -> None:
     """Write new data files, then switch the manifest to them: until then the old index stands."""
     folder, budget = data_folder(path), _budget(-(-len(embeddings) // SHARD_ROWS))
@@ -59,23 +83,41 @@ def write_index(
         return DataFile(file.name, rows, sampled_digest(file, budget))
 
     try:
-        hasher = _fit_hasher(embeddings, progress)
+        sample = _sample(embeddings, progress)
+        # One more in the divisor leaves the only tile of an index a direction.
+        hasher = code.hasher(sample, sample.sum(axis=0) / (len(sample) + 1))
         matrix = np.vstack([hasher.centre, hasher.planes]).astype("<f4")
         hash_file = store("hash", len(matrix), matrix.tobytes())
         shards: list[DataFile] = []
         for tiles, vectors in _regrouped(embeddings, len(hasher.centre)):
             progress(len(shards) * SHARD_ROWS / len(embeddings))
             shards.append(store("shard", len(tiles), pack(tiles, vectors, hasher)))
-        shape = (len(hasher.centre), BITS, hash_file, tuple(shards))
-        write_manifest(path, Manifest("landsift-index", FORMAT_VERSION, *shape, contents))
+        keys = model = None
+        if code.kind == "integer":
+            scenes = [source.scene for source in contents.sources]
+            everything = np.concatenate([tiles for tiles, _ in embeddings])
+            code = Code("integer", code.tensors or fit_keys(scenes, everything, progress))
+            content = SortedKeys.pack(tile_keys(code.tensors, scenes, everything, progress))
+            keys = store("keys", len(everything), content)
+        if code.tensors:
+            content = safetensors.numpy.save(code.tensors)
+            model = store("model", len(content), content)
+        # Releases that know only format 1 can still read an index that needs no more.
+        version = 1 if code.kind == "planes" else FORMAT_VERSION
+        shape = (len(hasher.centre), len(hasher.planes), hash_file, tuple(shards))
+        write_manifest(
+            path, Manifest("landsift-index", version, *shape, contents, code.kind, model, keys)
+        )
     except LandSiftError:
         _remove(written)
         raise
     stale = (file for file in folder.iterdir() if file not in written)
-    _remove([file for file in stale if file.suffix in (".hash", ".shard", ".part")])
+    _remove(
+        [file for file in stale if file.suffix in (".hash", ".shard", ".model", ".keys", ".part")]
+    )
 
 
-def open_index(path: str | os.PathLike[str]) -> Index:
+def open_index(path: str | os.PathLike[str], check_imagery: bool = True) -> Index:
     """Open an index whose imagery is unchanged. It stays mapped while its files stay the same."""
     path = Path(os.path.abspath(path))
     stamps = []
@@ -84,7 +126,7 @@ def open_index(path: str | os.PathLike[str]) -> Index:
             status = file.stat()
             stamps.append((status.st_ino, status.st_size, status.st_mtime_ns))
     index = _open(path, tuple(stamps))
-    for source in index.sources:
+    for source in index.sources if check_imagery else ():
         source.check_unchanged()
     return index
 
@@ -115,28 +157,36 @@ def _open(path: Path, stamps: object) -> Index:
 
     dimensions, bits = manifest.dimensions, manifest.bits
     matrix = np.fromfile(checked(manifest.hash, (1 + bits) * dimensions * 4), "<f4")
-    hasher = Hasher(matrix[:dimensions], matrix[dimensions:].reshape(bits, dimensions))
+    code, keys = Code(manifest.code), None
+    try:
+        if manifest.model:
+            content = checked(manifest.model, manifest.model.rows).read_bytes()
+            code = Code(manifest.code, safetensors.numpy.load(content))
+        layers = code.layers(dimensions)
+    except (SafetensorError, ValueError) as error:
+        raise damaged(path, "its hash model cannot be read") from error
+    if manifest.keys:
+        keys = SortedKeys(checked(manifest.keys, 16 * manifest.keys.rows), manifest.keys.rows)
+    hasher = Hasher(matrix[:dimensions], matrix[dimensions:].reshape(bits, dimensions), layers)
     shards = [
         Shard(checked(file, layout(file.rows, dimensions, bits).itemsize), file.rows, hasher)
         for file in manifest.shards
     ]
-    return Index(path, manifest.contents, hasher, shards)
+    return Index(path, manifest.contents, hasher, shards, code, keys)
 
 
 def _budget(shard_count: int) -> int:
     return max(_CHECK_BUDGET // shard_count, 2**12)
 
 
-def _fit_hasher(embeddings: Embeddings, progress: Progress) -> Hasher:
+def _sample(embeddings: Embeddings, progress: Progress) -> Vectors:
     count = len(embeddings)
     every, seen, sample = 1 + count // _HASH_SAMPLE, 0, []
     for _, vectors in embeddings:
         progress(0)
         sample.append(vectors[-seen % every :: every].astype(np.float32))
         seen += len(vectors)
-    stacked = np.vstack(sample)
-    # One more in the divisor leaves the only tile of an index a direction.
-    return Hasher.fit(stacked, stacked.sum(axis=0) / (len(stacked) + 1))
+    return np.vstack(sample)
 
 
 def _regrouped(

@@ -15,11 +15,11 @@ from ...options.results import SceneMap
 from ...options.scenes import SceneInput
 from ...progress import Progress, silent
 from ..index.store import open_index
+from ..model_file import KINDS, ModelFile, read_model
 from ..vectors import Vectors
 from .features import lift
 from .head import Head
 from .maps import Labelling
-from .model_file import ModelFile, read_model
 from .sources import find_sources
 from .statistics import Statistics
 from .tiles import TiledScene, offered_encoder, open_tiles
@@ -37,6 +37,8 @@ def classify_scenes(
     """Give each tile a class of `model`. `areas` is a CSV table to write."""
     protect_inputs(scene, [areas], [str(model)])
     file = read_classifier(model)
+    if len(file.header.classes) < 2:
+        raise LandSiftError(f'"{file.path.name}" knows only one class; aggregate it with others.')
     encoder = file.encoder(offered_encoder(scene))
     tiles = open_tiles(scene, find_sources(scene, file.header.scale), encoder, progress)
     header, head = file.header, head_of(file, tiles.embeddings(np.zeros(1, np.intp)).shape[1])
@@ -48,9 +50,10 @@ def classify_scenes(
 
 def read_classifier(path: Path) -> ModelFile:
     file = read_model(path)
-    if file.header.kind == "module":
+    if file.header.kind not in ("classifier", "statistics"):
         raise LandSiftError(
-            f'"{file.path.name}" is a few-shot module; give it to Classify from a few examples.'
+            f'"{file.path.name}" is {KINDS[file.header.kind]}, which cannot map; choose a model '
+            "from Classify from a few examples or from Aggregate models."
         )
     return file
 

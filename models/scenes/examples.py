@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from itertools import compress, groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +19,10 @@ from ...imagery.coordinates import project, to_pixels
 from ...imagery.files import expand_folders, modified, open_raster
 from ...imagery.grid import tile_around
 from ...imagery.patches import Patch, cut_window
+from ...imagery.scale import TileScale
 from ...imagery.scene import Scene
 from ...imagery.stretch import fit_stretches
+from ...imagery.survey import survey
 from ...imagery.view import describe_view
 from ...options.inputs import LabelledRegions, RasterInput, Region
 from ...options.scenes import Examples
@@ -28,12 +30,14 @@ from ...progress import Countdown, Progress
 from ..encoders.identity import EncoderIdentity
 from ..encoders.loading import load_encoder
 from ..index.placement import Placement
+from ..index.shard import TILE
 from ..vectors import Vectors
 from .names import merge_names
-from .sources import Source, TileScale
+from .sources import Source
 
 _MAX_EXAMPLES = 200_000
 _TILES_PER_POLYGON = 100
+_MAX_MASKED = 0.25
 _FEW = 16
 _REMEMBERED = 20_000
 
@@ -69,7 +73,9 @@ def find_cuts(examples: Examples, sources: Sequence[Source], progress: Progress)
     if examples.places and examples.places.regions:
         if not sources:
             raise LandSiftError("Points and polygons need imagery; choose the raster they are on.")
-        cuts += islice(_place_cuts(examples.places, sources), _MAX_EXAMPLES + 1)
+        places = list(islice(_place_cuts(examples.places, sources), _MAX_EXAMPLES + 1))
+        _check_count(len(places))
+        cuts += _clear(places, sources, progress)
     _check_count(len(cuts))
     return cuts
 
@@ -172,6 +178,28 @@ def _place_cuts(places: LabelledRegions, sources: Sequence[Source]) -> Iterator[
             raise LandSiftError(
                 f"{title} lies outside the imagery; move or remove it, and check its CRS."
             )
+
+
+def _clear(cuts: list[Cut], sources: Sequence[Source], progress: Progress) -> list[Cut]:
+    """Leave out examples under a cloud mask, or under the gaps that Prepare image puts for one."""
+    hidden: set[Cut] = set()
+    for view in (source.view for source in sources):
+        own = [cut for cut in cuts if cut.scene is view.scene]
+        if own and (view.masks or view.scene.kind.startswith("float")):
+            shares = survey(view, np.array([(0, 0, *cut.window) for cut in own], TILE), progress)
+            hidden.update(
+                compress(own, (shares["masked"] > _MAX_MASKED) | (shares["missing"] > 0.5))
+            )
+    clear = [cut for cut in cuts if cut not in hidden]
+    if lost := {cut.name for cut in hidden} - {cut.name for cut in clear}:
+        raise LandSiftError(
+            f'Every example of "{min(lost)}" is under cloud or lacks data; mark it on clear ground.'
+        )
+    if hidden:
+        progress(
+            0, f"{len(cuts) - len(clear)} examples are under cloud or lack data, and are left out"
+        )
+    return clear
 
 
 def _boxes(region: Region, source: Source) -> list[shapely.Polygon]:

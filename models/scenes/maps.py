@@ -51,7 +51,9 @@ class Labelling:
             write_table(areas, ("class", "tiles", "km2"), rows)
         scene, values = self.scene, self.values.astype(float).round(4).tolist()
         places = (scene.levels.tolist(), scene.cells.corners.tolist(), scene.cells.crs)
-        return SceneMap(classes, labels.tolist(), values, *places, scene.hidden)
+        return SceneMap(
+            classes, labels.tolist(), values, *places, max(scene.planned - len(labels), 0)
+        )
 
     def preview(self, path: Path, doubtful: NDArray[np.bool_]) -> Preview:
         """Write the raster, and list the least certain of the `doubtful` tiles."""

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from ...errors import LandSiftError
 from ...imagery.files import absolute, modified
 from ...imagery.grid import Grid, scene_tile_size
+from ...imagery.scale import TileScale
 from ...imagery.scene import Scene
 from ...imagery.view import View, describe_view, stretched
-from ...options.grid import TILE_SIZE
 from ...options.inputs import RasterInput
 from ...options.scenes import SceneInput
 from ..index.store import open_index
-
-_SMALLEST_TILE = 32
 
 
 @dataclass(frozen=True)
@@ -30,27 +26,6 @@ class Source:
     tile_size: int
     number: int = 0
     level: int = 0
-
-
-@dataclass(frozen=True)
-class TileScale:
-    """The height of a tile, also on the ground where the imagery has a CRS."""
-
-    pixels: Annotated[int, Field(gt=0)]
-    metres: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-
-    @classmethod
-    def of(cls, scene: Scene, pixels: int) -> TileScale:
-        metres = _metres_per_pixel(scene)
-        # Rounded, as the exact size of a pixel in degrees would give away a site's latitude.
-        return cls(pixels, metres and float(f"{pixels * metres:.3g}"))
-
-    def on(self, scene: Scene) -> int:
-        """Return the tile size that shows as much ground, or else as many pixels."""
-        metres, pixels = _metres_per_pixel(scene), self.pixels
-        if metres and self.metres and abs(self.metres / metres / pixels - 1) > 0.02:
-            pixels = max(round(self.metres / metres), _SMALLEST_TILE)
-        return min(max(pixels, TILE_SIZE.low), TILE_SIZE.high)
 
 
 def find_sources(scene: SceneInput, scale: TileScale | None = None) -> list[Source]:
@@ -75,11 +50,6 @@ def find_sources(scene: SceneInput, scale: TileScale | None = None) -> list[Sour
             f'The index "{index.path}" was built from other imagery; give only one of the two.'
         )
     return sources
-
-
-def _metres_per_pixel(scene: Scene) -> float | None:
-    is_placed = scene.crs and scene.geotransform
-    return float(scene.pixel_size(scene.height / 2)[1]) if is_placed else None
 
 
 def _stamps(*rasters: RasterInput | None) -> tuple[tuple[str, int], ...]:

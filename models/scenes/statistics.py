@@ -15,10 +15,10 @@ from scipy.linalg.blas import ssyrk
 from scipy.linalg.lapack import stpttr, strttp
 
 from ...errors import LandSiftError
+from ..model_file import ModelFile, Tensors, damaged
 from ..vectors import Vectors
 from .features import lift
 from .head import Head
-from .model_file import ModelFile, Tensors, damaged
 
 _SHRINKAGE = 0.1
 _CHUNK = 2048

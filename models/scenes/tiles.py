@@ -15,6 +15,7 @@ from ...errors import LandSiftError
 from ...imagery.files import modified
 from ...imagery.grid import Grid
 from ...imagery.survey import SURVEY, survey
+from ...options.inputs import Region
 from ...options.scenes import SceneInput
 from ...options.search import INDEX_SUFFIX, IndexOptions
 from ...progress import Progress
@@ -32,17 +33,23 @@ from .sources import Source
 _SAMPLE = 2048
 _MAX_MASKED = 0.1
 _MAX_MISSING = 0.5
+_SURROUNDINGS = 14
+_OUTSIDE = "The area lies outside the imagery or is empty; check it and its CRS."
 
 
 @dataclass(frozen=True, eq=False)
 class TiledScene:
-    """The tiles to map, coarsest level first. `levels` count from the finest one used."""
+    """The tiles to map, coarsest level first. `levels` count from the finest one used.
+
+    `planned` also counts the tiles that are left out for cloud or lack of data.
+    """
 
     index: Index
     numbers: Numbers
     levels: NDArray[np.int32]
     survey: NDArray[np.void]
-    hidden: int = 0
+    planned: int
+    has_mask: bool
 
     @cached_property
     def tiles(self) -> Tiles:
@@ -70,7 +77,7 @@ class TiledScene:
                 "check the cloud mask and the area, or choose a smaller tile size."
             )
         parts = (self.numbers[wanted], self.levels[wanted], self.survey[wanted])
-        return TiledScene(self.index, *parts, self.hidden + int((~wanted).sum()))
+        return TiledScene(self.index, *parts, self.planned, self.has_mask)
 
 
 def open_tiles(
@@ -92,6 +99,37 @@ def open_tiles(
         _latest.clear()
         _latest[key] = _visible_tiles(index, scene, sources, progress)
     return _latest[key]
+
+
+def with_surroundings(scene: SceneInput, sources: Sequence[Source]) -> SceneInput:
+    """Add places all over the raster: an area drawn round the damage shows nothing normal."""
+    if not scene.area or scene.index:
+        return replace(scene, area=())
+    seen, size = sources[0].view.scene, sources[0].tile_size
+    if Grid.over(seen, replace(scene.grid, tile_size=size)).estimate() <= 2 * _SURROUNDINGS**2:
+        return replace(scene, area=())
+    shares = (np.arange(_SURROUNDINGS) + 0.5) / _SURROUNDINGS
+    pixels = [(int(x * seen.width), int(y * seen.height)) for x in shares for y in shares]
+    spots = (
+        Region.box(*seen.transform @ (x + 0.2, y + 0.2), *seen.transform @ (x + 0.8, y + 0.7))
+        for x, y in pixels
+    )
+    return replace(scene, area=(*scene.area, *spots))
+
+
+def in_area(
+    tiles: TiledScene, scene: SceneInput, sources: Sequence[Source]
+) -> tuple[TiledScene, Numbers | slice]:
+    """Drop the surroundings again. Also returns the positions that the other tiles had."""
+    if not scene.area:
+        return tiles, slice(None)
+    inside = np.zeros(len(tiles.numbers), bool)
+    for source in sources:
+        own = tiles.tiles["source"] == source.number
+        inside[own] = _touching(tiles.index, tiles.tiles[own], source, scene)
+    if not (planned := _planned(tiles.index, scene, sources)):
+        raise LandSiftError(_OUTSIDE)
+    return replace(tiles.keep(inside), planned=planned), np.flatnonzero(inside)
 
 
 def offered_encoder(scene: SceneInput) -> EncoderIdentity:
@@ -126,9 +164,16 @@ def _visible_tiles(
     parts = [_select(index, tiles, source, scene, progress) for source in sources]
     numbers, levels, shares = (np.concatenate(part) for part in zip(*parts, strict=True))
     if not len(numbers):
-        raise LandSiftError("The area lies outside the imagery or is empty; check it and its CRS.")
+        raise LandSiftError(_OUTSIDE)
     order = np.argsort(-levels, kind="stable")
-    found = TiledScene(index, numbers[order], levels[order], shares[order])
+    found = TiledScene(
+        index,
+        numbers[order],
+        levels[order],
+        shares[order],
+        _planned(index, scene, sources),
+        all(source.view.masks for source in sources),
+    )
     masked, missing = found.survey["masked"], found.survey["missing"]
     return found.keep((masked <= _MAX_MASKED) & (missing <= _MAX_MISSING))
 
@@ -140,12 +185,7 @@ def _select(
     wanted = (tiles["source"] == source.number) & (levels >= 0) & (levels < scene.grid.levels)
     numbers = np.flatnonzero(wanted)
     if scene.area and scene.index:
-        area = Grid.over(source.view.scene, scene.grid, scene.area).area
-        cells = cells_of(index, tiles[numbers])
-        right, bottom = cells["left"] + cells["width"], cells["top"] + cells["height"]
-        boxes = shapely.box(cells["left"], cells["top"], right, bottom)
-        shapely.prepare(area)
-        numbers = numbers[shapely.intersects(area, boxes) & ~shapely.touches(area, boxes)]
+        numbers = numbers[_touching(index, tiles[numbers], source, scene)]
     shares = np.zeros(0, SURVEY)
     if len(numbers):
         key = (index.contents.recipe, source.number, source.level, scene.grid.levels, scene.area)
@@ -156,3 +196,20 @@ def _select(
             _mask_stamps(source),
         )
     return numbers, levels[numbers], shares
+
+
+def _touching(index: Index, tiles: Tiles, source: Source, scene: SceneInput) -> NDArray[np.bool_]:
+    area, cells = Grid.over(source.view.scene, scene.grid, scene.area).area, cells_of(index, tiles)
+    right, bottom = cells["left"] + cells["width"], cells["top"] + cells["height"]
+    boxes = shapely.box(cells["left"], cells["top"], right, bottom)
+    shapely.prepare(area)
+    return np.asarray(shapely.intersects(area, boxes) & ~shapely.touches(area, boxes))
+
+
+def _planned(index: Index, scene: SceneInput, sources: Sequence[Source]) -> int:
+    options = replace(scene.grid, overlap=index.contents.grid.overlap)
+    grids = (
+        Grid.over(s.view.scene, replace(options, tile_size=s.tile_size), scene.area)
+        for s in sources
+    )
+    return sum(len(row.lefts) for grid in grids for row in grid.rows())

@@ -21,9 +21,9 @@ from ..index.sources import Source
 
 
 def cut_examples(index: Index, query: Query, size: int) -> Iterator[Patch]:
-    """Yield a patch for each region, then one for the image."""
+    """Yield a patch for each negative, for each region, and then for the image."""
     chosen = _as_source(index, query.raster) if query.raster else None
-    for region in query.regions:
+    for region in (*query.negatives, *query.regions):
         if chosen:
             yield _cut_region(index, region, [chosen], size)
         else:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import shapely
 from numpy.typing import NDArray
@@ -17,9 +20,12 @@ _NEIGHBOURS = 8
 _REFINEMENT_WEIGHT = 0.8
 
 
-def rank_places(index: Index, direction: Vectors, count: int) -> tuple[Numbers, Vectors]:
+def rank_places(
+    index: Index, direction: Vectors, count: int, among: Numbers | None = None
+) -> tuple[Numbers, Vectors]:
     """Return up to `count` tiles that do not overlap, and their scores, best first."""
-    numbers, scores = _distinct_nearest(index, direction, max(count, _REFINED))
+    nearest = partial(index.nearest, direction, among=among)
+    numbers, scores = distinct_places(index, nearest, max(count, _REFINED))
     best = slice(_REFINED)
     candidates = index.centred(index.embeddings(numbers[best]))
     scores[best] = _refined(direction, candidates, scores[best])
@@ -27,13 +33,16 @@ def rank_places(index: Index, direction: Vectors, count: int) -> tuple[Numbers, 
     return numbers[order], scores[order].clip(-1, 1)
 
 
-def _distinct_nearest(index: Index, direction: Vectors, count: int) -> tuple[Numbers, Vectors]:
+def distinct_places(
+    index: Index, nearest: Callable[[int], tuple[Numbers, Vectors]], count: int
+) -> tuple[Numbers, Vectors]:
+    """Ask `nearest` for ever more tiles, until `count` places are found or it has no more."""
     asked = 5 * count
     while True:
-        numbers, cosines = index.nearest(direction, asked)
+        numbers, scores = nearest(asked)
         kept = _first_of_each_place(index.placement.boxes(index.tiles(numbers)), count)
-        if len(kept) == count or asked >= len(index):
-            return numbers[kept], cosines[kept]
+        if len(kept) == count or len(numbers) < asked:
+            return numbers[kept], scores[kept]
         asked *= 3
 
 

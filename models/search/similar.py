@@ -7,16 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
+from ...errors import LandSiftError
 from ...options.results import HeatmapRequest, Hit, IndexSummary, SearchResult
 from ...options.search import Query
-from ...progress import Countdown, Progress, silent
+from ...progress import Progress, counted, silent
 from ..encoders.base import Encoder
 from ..encoders.loading import load_encoder
 from ..index.index import Index
+from ..index.integer import patch_key
 from ..index.store import open_index
-from ..vectors import Vectors, unit
+from ..vectors import Vectors
+from .area import tiles_in
 from .examples import cut_examples
-from .ranking import rank_places
+from .probe import Probe, Ranking, rank
+from .wording import direction_of
 
 
 def prepare_search(
@@ -31,25 +35,30 @@ def prepare_search(
 
 
 def search_similar(index: Path, query: Query, progress: Progress = silent) -> SearchResult:
-    """Find the places in `index` that look most like the query's examples."""
+    """Find the places in `index` that best fit the query's examples, words and marks."""
     opened = open_index(index)
-    encoder = _encoder(opened, progress)
+    if not all(0 <= tile < len(opened) for tile in (*query.right, *query.wrong)):
+        raise LandSiftError("A marked tile is not in the index any more; start a new search.")
+    among = tiles_in(opened, query.area) if query.area else None
+    words = direction_of(opened, query.text, among, progress) if query.text.strip() else None
     ids = [region.id for region in query.regions] + [None] * bool(query.image)
-    countdown = Countdown(progress, len(ids), "examples")
-    directions, hits = [], []
-    for done, patch in enumerate(cut_examples(opened, query, encoder.size)):
-        countdown.reach(done)
-        directions.append(opened.centred(encoder.embed(patch[None]))[0])
-        if query.each:
-            hits += _hits(opened, directions[-1], query.count, ids[done])
-    if not query.each:
-        directions = [unit(np.mean(directions, axis=0))]
-        hits = _hits(opened, directions[0], query.count, ids[0] if len(ids) == 1 else None)
+    cut, keys = _encode(opened, query, len(query.negatives) + len(ids), progress)
+    right, wrong = (
+        opened.embeddings(np.array(marks, np.intp)) for marks in (query.right, query.wrong)
+    )
+    negatives, examples = np.split(cut, [len(query.negatives)])
+    groups = [[n] for n in range(len(ids))] if query.each and ids else [list(range(len(ids)))]
+    rankings, hits = [], []
+    for group in counted(groups, len(groups), "rankings", progress):
+        key = int(np.median([keys[len(negatives) + n] for n in group])) if keys and group else None
+        probe = Probe(examples[group], key, words, right, np.vstack([negatives, wrong]))
+        rankings.append(ranking := rank(opened, probe, query, among))
+        hits += _hits(opened, ranking, ids[group[0]] if len(group) == 1 else None)
     heatmap = None
     if opened.placement.is_one_map:
-        best = opened.tiles(np.array([hit.tile for hit in hits if hit.rank == 1]))
-        heatmap = HeatmapRequest(np.array(directions).tolist(), int(np.median(best["level"])))
-    return SearchResult(hits, opened.placement.crs, heatmap)
+        levels = opened.tiles(np.array([hit.tile for hit in hits if hit.rank == 1] or [0]))["level"]
+        heatmap = HeatmapRequest([r.direction.tolist() for r in rankings], int(np.median(levels)))
+    return SearchResult(hits, opened.placement.crs, heatmap, rankings[0].threshold)
 
 
 def _encoder(index: Index, progress: Progress) -> Encoder:
@@ -57,8 +66,23 @@ def _encoder(index: Index, progress: Progress) -> Encoder:
     return load_encoder(contents.encoder, progress, full_precision=contents.full_precision)
 
 
-def _hits(index: Index, direction: Vectors, count: int, query: int | None) -> list[Hit]:
-    numbers, scores = rank_places(index, direction, count)
+def _encode(
+    index: Index, query: Query, count: int, progress: Progress
+) -> tuple[Vectors, list[int]]:
+    """Return the embeddings of the query's patches, and for an integer index their keys."""
+    vectors, keys = np.empty((count, len(index.hasher.centre)), np.float32), []
+    if count:
+        encoder = _encoder(index, progress)
+        patches = counted(cut_examples(index, query, encoder.size), count, "examples", progress)
+        for number, patch in enumerate(patches):
+            vectors[number] = encoder.embed(patch[None])[0]
+            if index.code.kind == "integer":
+                keys.append(patch_key(index.code.tensors, patch))
+    return vectors, keys
+
+
+def _hits(index: Index, ranking: Ranking, query: int | None) -> list[Hit]:
+    numbers, scores = ranking.numbers, ranking.scores
     tiles = index.tiles(numbers)
     paths = [index.sources[source].scene.path for source in tiles["source"]]
     corners = index.placement.corners(tiles).tolist()

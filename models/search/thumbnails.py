@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import base64
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from rasterio.windows import Window
 
 from ...imagery.patches import cut_window
 from ...progress import Progress, silent
+from ..html import jpeg_text
 from ..index.store import open_index
 
 
@@ -30,7 +28,7 @@ def render_thumbnails(
                 progress(len(pictures) / len(tiles))
                 window = Window(*records[["left", "top", "width", "height"]][place].tolist())
                 patch = cut_window(dataset, source.scene, window, size)
-                image = Image.new("RGB", (size, size)) if patch is None else Image.fromarray(patch)
-                image.save(buffer := io.BytesIO(), "JPEG", quality=88)
-                pictures[place] = base64.b64encode(buffer.getvalue()).decode()
+                pictures[place] = jpeg_text(
+                    np.zeros((size, size, 3), "u1") if patch is None else patch
+                )
     return [pictures[place] for place in range(len(tiles))]

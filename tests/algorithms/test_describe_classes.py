@@ -6,7 +6,7 @@ import pytest
 from qgis import processing
 from qgis.core import QgsApplication, QgsAuthMethodConfig, QgsProcessingException
 
-from landsift.models.fewshot.catalogue import Catalogue
+from landsift.models.words.catalogue import Catalogue
 
 pytestmark = pytest.mark.usefixtures("plugin")
 KEY = "made-up-key"

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 
 import pytest
+import shapely
 from qgis import processing
 from qgis.core import (
     QgsCoordinateReferenceSystem,
@@ -94,7 +95,7 @@ def test_bad_parameters_are_named(site):
     tiles = QgsRasterLayer("type=xyz&url=file:///{z}/{x}/{y}.png", "basemap", "wms")
     for parameters, message in (
         ({}, "nothing to index"),
-        ({"INPUT": [tiles]}, '"basemap" is not a file'),
+        ({"INPUT": [tiles]}, "An online layer has no size"),
         ({"INPUT": [str(site / "meadow.tif"), "gone.tif"]}, '"gone.tif" does not exist'),
         ({"FOLDER": str(site), "BANDS": "red"}, "are not numbers"),
         ({"FOLDER": str(site), "BANDS": "1,2"}, "2 bands were chosen"),
@@ -184,3 +185,26 @@ def test_the_zip_builds_searches_and_fails_cleanly_in_qgis_process(site, tmp_pat
     assert "The rectangle lies outside the imagery" in failed.stderr
     assert "Traceback" not in failed.stdout + failed.stderr
     assert hits.read_bytes() == before
+
+
+def test_words_wrong_examples_and_a_count_through_the_tool(index):
+    right = layer_of(*(outline((0, top, 128, 128)).centroid for top in (128, 256, 384)))
+    values = {"INDEX": str(index), "OUTPUT": "memory:", "NEGATIVES": layer_of(outline(TREE))}
+    found = processing.run("landsift:searchsimilar", values | {"EXAMPLES": right, "FIND_ALL": True})
+    assert 3 <= found["MATCHES"] == found["OUTPUT"].featureCount() < 20
+    values |= {"TEXT": "grass", "AREA": extent(COPY), "NEGATIVES": None}
+    [hit, *_] = processing.run("landsift:searchsimilar", values)["OUTPUT"].getFeatures()
+    assert outline(COPY).intersects(shapely.from_wkt(hit.geometry().centroid().asWkt()))
+
+
+def test_a_trained_hash_and_another_scene_update_an_index(own_site, chips):
+    examples = {"EXAMPLES_FOLDER": str(chips)}
+    model = processing.run("landsift:trainhash", examples | {"OUTPUT": "TEMPORARY_OUTPUT"})[
+        "OUTPUT"
+    ]
+    values = {"INDEX": str(own_site / "meadow.landsift"), "HASH": model, "REMOVE": "meadow.tif\n"}
+    updated = processing.run("landsift:updateindex", values | {"FOLDER": str(chips / "snow")})
+    assert (updated["TILES"], open_index(updated["OUTPUT"]).code.kind) == (6, "learned")
+    values = examples | {"CODES": ["planes", "radon"], "ENCODERS": ["fast"], "TOP": 2}
+    scores = json.loads(processing.run("landsift:evaluateretrieval", values)["SCORES"])
+    assert [score["encoder"] for score in scores] == ["clip-vit-b32"] * 2 + ["fast"] * 2

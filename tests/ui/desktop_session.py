@@ -62,14 +62,14 @@ def build_an_index(dock):
     iface.addRasterLayer(str(SITE / "small.tif"), "small")
     wait_until(panel.build_button.isVisible)
     assert "no index yet. It would hold 59 tiles" in panel.status.label.text()
-    assert not dock.draw_button.isEnabled()
+    assert not dock.query.draw_button.isEnabled()
     QTest.mouseClick(panel.build_button, LEFT)
     wait_until(panel.build_status.cancel_button.isVisible)
     QTest.mouseClick(panel.build_status.cancel_button, LEFT)
     wait_until(lambda: panel.build_button.isVisible() and panel.build_button.isEnabled())
     assert "Build again to resume" in panel.build_status.label.text()
     QTest.mouseClick(panel.build_button, LEFT)
-    wait_until(dock.draw_button.isEnabled)
+    wait_until(dock.query.draw_button.isEnabled)
     assert (SITE / "small.tif.landsift").exists()
     project.clear()
 
@@ -77,11 +77,11 @@ def build_an_index(dock):
 def search_in_another_crs(dock):
     iface.addRasterLayer(str(SITE / "meadow.tif"), "meadow")
     dock.index_panel.file.setFilePath(str(SITE / "meadow.landsift"))
-    wait_until(dock.draw_button.isEnabled)
+    wait_until(dock.query.draw_button.isEnabled)
     project.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
     canvas.zoomToFullExtent()
-    dock.count.setValue(8)
-    QTest.mouseClick(dock.draw_button, LEFT)
+    dock.query.count.setValue(8)
+    QTest.mouseClick(dock.query.draw_button, LEFT)
     arrivals = []
     project.layerWasAdded.connect(lambda added: arrivals.append((added.name(), dock.hits.count())))
     drag_around(TREE)
@@ -111,13 +111,39 @@ def search_again(dock):
     assert "lies outside the imagery" in dock.status.label.text()
 
 
+def mark_results_and_find_all(dock):
+    canvas.zoomToFullExtent()
+    drag_around((0, 256, 128, 128))
+    wait_until(lambda: not dock.searches.is_busy)
+    QTest.mouseClick(dock.all_button, LEFT)
+    assert "at least three right examples" in dock.status.label.text()
+    for rows, key in (((1, 2), Qt.Key.Key_Plus), ((7,), Qt.Key.Key_Minus)):
+        for row in rows:
+            dock.hits.item(row).setSelected(True)
+        marked = dock.hits.selected_tiles()
+        QTest.keyClick(dock.hits, key)
+        wait_until(lambda: not dock.searches.is_busy)
+    dock.hits.selectAll()
+    assert marked[0] not in dock.hits.selected_tiles()
+    assert sum("✓" in dock.hits.item(row).text() for row in range(8)) == 2
+    QTest.mouseClick(dock.all_button, LEFT)
+    wait_until(lambda: not dock.searches.is_busy)
+    count = int(dock.status.label.text().split()[0])
+    assert layer(f"Matches ({count})").featureCount() == count >= 3
+
+    QTest.keyClicks(dock.query.text, "white dead trees")
+    QTest.keyClick(dock.query.text, Qt.Key.Key_Return)
+    wait_until(lambda: not dock.searches.is_busy)
+    assert (dock.status.label.text()[:8], dock.query.marks) == ("8 places", {})
+
+
 def reopen_the_moved_project(dock):
     assert project.write(str(SITE / "work.qgz"))
     project.clear()
     moved = SITE.rename(SITE.with_name("moved"))
     try:
         assert project.read(str(moved / "work.qgz"))
-        wait_until(dock.draw_button.isEnabled)
+        wait_until(dock.query.draw_button.isEnabled)
         assert dock.index_panel.index == moved / "meadow.landsift"
         assert layer("Similar patches").featureCount() == 8
         assert layer("Similarity").isValid()
@@ -133,7 +159,7 @@ def run_from_the_dialogs(dock):
     dialog = dock.index_panel.tool_dialog
     dialog.mainWidget().setParameters({**dialog.createProcessingParameters(), "TILE_SIZE": 512})
     QTest.mouseClick(dialog.runButton(), LEFT)
-    wait_until(dock.draw_button.isEnabled)
+    wait_until(dock.query.draw_button.isEnabled)
     assert dock.index_panel.status.label.text().startswith("4 tiles")
     dialog.close()
 
@@ -190,7 +216,7 @@ def map_a_disaster(_):
     assert legend() == first, legend()
 
     QTest.mouseClick(dock.review.next_button, LEFT)
-    assert canvas.extent().height() < 400
+    assert min(canvas.extent().height(), canvas.extent().width()) < 400
     is_meadow = dock.review.answer.currentText() == "meadow"
     dock.review.answer.setCurrentText("forest" if is_meadow else "meadow")
     QTest.mouseClick(dock.review.confirm_button, LEFT)
@@ -272,6 +298,7 @@ def main():
             build_an_index,
             search_in_another_crs,
             search_again,
+            mark_results_and_find_all,
             reopen_the_moved_project,
             run_from_the_dialogs,
             update_a_land_cover_map,

@@ -18,7 +18,7 @@ from landsift.api import (
     simulate_federation,
     train_local_model,
 )
-from landsift.models.scenes.model_file import read_model
+from landsift.models.model_file import read_model
 from landsift.models.scenes.statistics import Statistics
 from landsift.models.vectors import unit
 from landsift.tests import town

@@ -51,11 +51,11 @@ def test_normal_is_learnt_where_every_class_is_an_anomaly(burnt):
 def test_names_alone_and_names_beside_examples(tmp_path):
     scene = town.scene(write_raster(tmp_path / "green.tif", town.pixels(burnt=False)))
     for examples in (Examples(), town.examples(forest=(0, 4))):
-        options = FewShotOptions(names=("meadow", "Forest", "flood"))
+        options = FewShotOptions(names=("meadow", "Forest", "flood", "harbour"))
         mapped = town.by_cell(classify_few_shot(scene, examples, options))
         right = [name.lower() == ("meadow", "forest")[c // 3] for (_, c), name in mapped.items()]
         assert np.mean(right) > 0.85
-        assert "flood" not in mapped.values()
+        assert not {"flood", "harbour"} & set(mapped.values())
 
 
 @pytest.mark.parametrize("names", [("1", "2", "3"), ("class_a", "Class B", "类别三")])
@@ -144,6 +144,16 @@ def test_masked_tiles_are_left_out(burnt, tmp_path):
     mask = RasterInput(str(write_raster(tmp_path / "clouds.tif", cloud)))
     found = classify_few_shot(town.scene(burnt, mask=mask), THREE)
     assert (town.letters(found, **NAMES)[3], found.hidden) == ("??mffb", 2)
+    with pytest.raises(LandSiftError, match='Every example of "flood" is under cloud'):
+        classify_few_shot(town.scene(burnt, mask=mask), town.examples(flood=(3, 0)))
+
+
+@pytest.mark.parametrize("surroundings", [14, 3])
+def test_an_area_round_the_damage_is_still_compared_with_the_rest(burnt, monkeypatch, surroundings):
+    monkeypatch.setattr("landsift.models.scenes.tiles._SURROUNDINGS", surroundings)
+    scene = town.scene(burnt, area=(region_of((512, 256, 256, 128)),))
+    found = classify_few_shot(scene, town.examples(wildfire=(2, 5)))
+    assert (town.by_cell(found), found.hidden) == ({(2, 4): "wildfire", (2, 5): "wildfire"}, 0)
 
 
 def test_changed_imagery_is_encoded_again(tmp_path):

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from landsift.models.fewshot.catalogue import Catalogue
 from landsift.models.fewshot.learner import Learner
 from landsift.models.fewshot.prototypes import Crowd
 from landsift.models.scenes.examples import Labelled
 from landsift.models.vectors import unit
+from landsift.models.words.catalogue import Catalogue
 
 
 def draw(random, labels):

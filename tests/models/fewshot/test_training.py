@@ -20,7 +20,7 @@ from landsift.models.encoders.trainable import TrainableEncoder
 from landsift.models.fewshot.episodes import draw_episodes
 from landsift.models.fewshot.module import SemanticModule
 from landsift.models.fewshot.trainer import paper_scores, train_module
-from landsift.models.scenes.model_file import read_model
+from landsift.models.model_file import read_model
 from landsift.progress import silent
 from landsift.tests import town
 from landsift.tests.helpers import aerial

@@ -74,7 +74,7 @@ def test_a_damaged_data_file_is_noticed_even_by_a_warm_process(own_site, harm, p
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "newer format 2; update LandSift"),
+        ({"version": 3}, "newer format 3; update LandSift"),
         ({"shards": []}, "is damaged"),
         ({"dimensions": 512}, "is damaged"),
         (

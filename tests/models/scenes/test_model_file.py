@@ -7,7 +7,7 @@ import safetensors.numpy
 
 from landsift.api import EncoderOptions, LandSiftError, RasterInput, SceneInput, classify_scenes
 from landsift.models.encoders.identity import identify
-from landsift.models.scenes.model_file import Header
+from landsift.models.model_file import Header
 from landsift.models.scenes.names import merge_names
 from landsift.tests import town
 

@@ -28,6 +28,7 @@ _PLACEHOLDER = re.compile(
     r"(class|type|label|category|group|cluster|code|id|cls|cat)?[a-z]?\d*[a-z]?"
 )
 _NEGATION = re.compile(r"(?:un|non|not|no)(.+)")
+_NEGATIONS = {"no", "not", "non", "without", "free"}
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,18 @@ class Catalogue:
         key = _key(name)
         if key in self._by_key:
             return self._by_key[key]
-        if (negated := _NEGATION.fullmatch(key)) and self._is_anomaly(negated[1]):
+        spelt, negated = _words(name), _NEGATION.fullmatch(key)
+        if negated and self._is_anomaly(negated[1]):
             return self._by_key[NORMAL]
-        spelt = _words(name)
+        # To CLIP, "not residential" means residential.
+        if (negated and negated[1] in self._by_key) or _NEGATIONS & set(spelt):
+            return Description(name, ORDINARY, (), is_written=False)
         if len(spelt) < 3:  # Of longer names, a near match would lose a word that matters.
             for near in difflib.get_close_matches(key, self._by_key, 1, cutoff=0.87):
                 return self._by_key[near]
-        is_negated = bool({"no", "not", "non", "without"} & set(spelt))
-        kind = ANOMALY if any(map(self._is_anomaly, spelt)) and not is_negated else ORDINARY
+        # A "severe flood" and a "flooded road" are disasters, and a "fire station" is not.
+        telling = (word for word in spelt if word == spelt[-1] or word.endswith(("ed", "nt")))
+        kind = ANOMALY if any(map(self._is_anomaly, telling)) else ORDINARY
         # CLIP reads English only; to it, other scripts say as little as "class_a".
         if all(_PLACEHOLDER.fullmatch(word) or not word.isascii() for word in spelt):
             return Description(name, kind, (), is_written=False)

@@ -6,6 +6,7 @@ from functools import partial
 
 from qgis.core import (
     Qgis,
+    QgsProcessingOutputNumber,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSink,
@@ -13,43 +14,32 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
+    QgsProcessingParameterString,
 )
-from qgis.PyQt.QtGui import QIcon
 
-from ..options.results import Heatmap, SearchResult
-from ..options.search import COUNT, INDEX_SUFFIX, Query
-from .base import Parameters, Tool, number_parameter
-from .features import hit_features, hit_fields, result_crs
-from .host import icon, tr
-from .inputs import feature_regions
-from .styles import style_heatmap, style_hits, style_on_load
+from ...options.results import Heatmap, SearchResult
+from ...options.search import COUNT, INDEX_SUFFIX, Query
+from ..base import Parameters, number_parameter
+from ..features import hit_features, hit_fields, result_crs
+from ..host import tr
+from ..inputs import feature_regions
+from ..styles import style_heatmap, style_hits, style_on_load
+from .base import SearchTool
 
 
-class SearchSimilar(Tool):
+class SearchSimilar(SearchTool):
     def name(self) -> str:
         return "searchsimilar"
 
     def displayName(self) -> str:
         return tr("Find similar patches")
 
-    def group(self) -> str:
-        return tr("Search")
-
-    def groupId(self) -> str:
-        return "search"
-
-    def icon(self) -> QIcon:
-        return icon("search")
-
-    def tags(self) -> list[str]:
-        return tr("search,retrieval,similarity,example,heat map").split(",")
-
     def shortHelpString(self) -> str:
         return tr(
             "Finds the places that look most like an example, in an index from Build index.\n"
-            "The example is the imagery inside a rectangle, under points or polygons, or an image "
-            "file. Each place appears once, with its rank and a score of at most 1. The optional "
-            "heat map shows the similarity everywhere.\n"
+            "Search by a rectangle, points or polygons, an image file, a few English words, or a "
+            "mix. Each place appears once, with its rank and a score of at most 1. With three "
+            "examples or more, and best some wrong ones too, it can find and count every match.\n"
             "To explore by drawing on the map, use Raster > LandSift."
         )
 
@@ -68,6 +58,20 @@ class SearchSimilar(Tool):
             tr("A point stands for one of the smallest tiles, centred on it."),
         )
         self.add(QgsProcessingParameterFile("IMAGE", tr("Example image file"), optional=True))
+        self.add(
+            QgsProcessingParameterString("TEXT", tr("Words, such as blue roofs"), optional=True)
+        )
+        places = [kinds.VectorPoint, kinds.VectorPolygon]
+        self.add(
+            QgsProcessingParameterFeatureSource(
+                "NEGATIVES", tr("Wrong examples"), places, optional=True
+            )
+        )
+        self.add_area()
+        self.add(
+            QgsProcessingParameterBoolean("FIND_ALL", tr("Find all matches"), False),
+            tr("The examples set a threshold, which replaces the number of results."),
+        )
         self.add(number_parameter("COUNT", tr("Number of results"), COUNT, Query.count))
         self.add(
             QgsProcessingParameterBoolean("EACH", tr("One ranking per example"), False),
@@ -88,12 +92,13 @@ class SearchSimilar(Tool):
                 "HEATMAP", tr("Similarity"), optional=True, createByDefault=False
             )
         )
+        self.addOutput(QgsProcessingOutputNumber("MATCHES", tr("Number of places found")))
 
     def compute(self) -> Parameters:
         index, query = self.path("INDEX"), self._query()
         self.run_job("prepare_search", index=index, outputs=self.output_files)
         result: SearchResult = self.run_job("search_similar", index=index, query=query)
-        outputs = {}
+        outputs: Parameters = {"MATCHES": len(result.hits)}
         if path := self.output("HEATMAP"):
             heatmap: Heatmap = self.run_job(
                 "write_heatmap", index=index, request=result.heatmap, output=path
@@ -112,4 +117,8 @@ class SearchSimilar(Tool):
             self.path("IMAGE"),
             self.whole("COUNT"),
             self.flag("EACH"),
+            self.text("TEXT"),
+            feature_regions(self.source("NEGATIVES")),
+            area=self.area(),
+            find_all=self.flag("FIND_ALL"),
         )

@@ -1,4 +1,4 @@
-"""The one file format of classifiers, site statistics and modules. See docs/model-format.md."""
+"""The one file format of all that LandSift trains. See docs/model-format.md."""
 
 from __future__ import annotations
 
@@ -15,19 +15,26 @@ from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter, ValidationError
 from safetensors import SafetensorError, safe_open
 
-from ...errors import LandSiftError
-from ...imagery.writing import write_whole
-from ...options.encoder import PRESETS, EncoderOptions
-from ...options.scenes import MAX_CLASSES, MODEL_SUFFIX
-from ..encoders.base import TUNED
-from ..encoders.identity import EncoderIdentity, identify
-from .sources import TileScale
+from ..errors import LandSiftError
+from ..imagery.scale import TileScale
+from ..imagery.writing import write_whole
+from ..options.encoder import PRESETS, EncoderOptions
+from ..options.scenes import MAX_CLASSES, MODEL_SUFFIX
+from .encoders.base import TUNED
+from .encoders.identity import EncoderIdentity, identify
 
 FORMAT_VERSION = 1
 HEADER_KEY = "landsift"
 
 Tensors = dict[str, NDArray[Any]]
-Kind = Literal["classifier", "statistics", "module"]
+Kind = Literal["classifier", "statistics", "module", "hash", "vqvae"]
+KINDS = {
+    "classifier": "trained weights",
+    "statistics": "statistics",
+    "module": "a few-shot module",
+    "hash": "a learned hash",
+    "vqvae": "a VQ-VAE",
+}
 _Count = Annotated[int, Field(ge=0, lt=2**40)]
 
 
@@ -46,7 +53,7 @@ class Header:
 
     kind: Kind
     encoder: EncoderIdentity
-    classes: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CLASSES)]
+    classes: Annotated[tuple[str, ...], Field(max_length=MAX_CLASSES)]
     counts: tuple[_Count, ...]
     scale: TileScale | None = None
     frequencies: Annotated[int, Field(ge=0, le=8192)] = 0
@@ -143,7 +150,7 @@ def parse_header(path: Path, metadata: Mapping[str, str]) -> Header | None:
         header = TypeAdapter(Header).validate_json(metadata[HEADER_KEY])
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         raise damaged(path, "its description cannot be read") from error
-    if len(header.counts) != len(header.classes):
+    if len(header.counts) != len(header.classes) or not (header.classes or header.kind == "vqvae"):
         raise damaged(path, "its classes and counts differ")
     return replace(header, encoder=replace(header.encoder, checkpoint=None))
 

@@ -1,7 +1,7 @@
 import pytest
 
 from landsift.errors import LandSiftError
-from landsift.models.fewshot.catalogue import Catalogue
+from landsift.models.words.catalogue import Catalogue
 
 
 @pytest.mark.parametrize(
@@ -24,8 +24,9 @@ def test_names_match_however_they_are_spelt(typed, name):
 def test_an_unknown_name_gets_templates_and_a_placeholder_nothing():
     severe = Catalogue().describe("severe_flood")
     assert (severe.kind, severe.sentences[0]) == ("anomaly", "A satellite image of severe flood.")
-    assert Catalogue().describe("houses without flood").kind == "ordinary"
-    for name in ("1", "class_a", "Type 12", "c3", "-"):
+    for name in ("houses without flood", "flood free", "fire station"):
+        assert Catalogue().describe(name).kind == "ordinary"
+    for name in ("1", "class_a", "Type 12", "c3", "-", "non-residential", "not farmland"):
         assert Catalogue().describe(name).sentences == ()
 
 

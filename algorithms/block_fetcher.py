@@ -1,0 +1,132 @@
+"""Have QGIS draw a layer block by block, without ever taking a failure for blank ground."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from qgis.core import (
+    QgsApplication,
+    QgsNetworkAccessManager,
+    QgsProcessingFeedback,
+    QgsRasterBlockFeedback,
+    QgsRasterDataProvider,
+    QgsRasterRenderer,
+    QgsRectangle,
+)
+from qgis.PyQt.QtCore import Qt, QUrl
+from qgis.PyQt.QtGui import QImage
+
+from ..errors import Cancelled, LandSiftError
+from ..options.drawing import Block, Drawing
+from ..progress import Countdown
+from .host import tr
+
+PAUSES = (1, 4, 15)
+"""Seconds before each further try of a block."""
+_TIMEOUTS_PER_BLOCK = 3
+
+
+class BlockFetcher:
+    """Each block becomes a PNG in `folder`. Those already there are not asked for again."""
+
+    def __init__(
+        self,
+        provider: Callable[[], QgsRasterDataProvider],
+        renderer: QgsRasterRenderer,
+        drawing: Drawing,
+        folder: Path,
+        feedback: QgsProcessingFeedback,
+    ) -> None:
+        self._provider, self._renderer, self._drawing = provider, renderer, drawing
+        self._folder, self._feedback = folder, feedback
+        self._stopped = threading.Event()
+        self._logged: list[str] = []
+
+    def run(self, threads: int) -> None:
+        blocks, log = self._drawing.blocks(), QgsApplication.messageLog()
+        missing = [block for block in blocks if not (self._folder / block.name).exists()]
+        start = len(blocks) - len(missing)
+        countdown = Countdown(self._report, len(blocks), tr("blocks fetched"), start)
+        log.messageReceived.connect(self._hear, Qt.ConnectionType.DirectConnection)
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                futures = [pool.submit(self._fetch, block) for block in missing]
+                for done, future in enumerate(as_completed(futures), start + 1):
+                    future.result()
+                    countdown.reach(done)
+            except OSError as error:
+                message = tr('"{}" cannot be written; choose another folder, or free some space.')
+                raise LandSiftError(message.format(self._folder)) from error
+            finally:
+                self._stopped.set()
+                log.messageReceived.disconnect(self._hear)
+
+    def _report(self, fraction: float, note: str = "") -> None:
+        self._feedback.setProgress(100 * fraction)
+        if note:
+            self._feedback.setProgressText(note)
+
+    def _hear(self, message: str, *_: object) -> None:
+        self._logged.append(message)
+
+    def _fetch(self, block: Block) -> None:
+        for pause in (0, *PAUSES):
+            self._wait(pause)
+            if (image := self._try(block)) is not None:
+                unfinished = self._folder / f"{block.name}.part"
+                if not image.save(str(unfinished), "PNG", 80):
+                    raise OSError
+                unfinished.replace(self._folder / block.name)
+                return
+        raise LandSiftError(
+            tr(
+                "Part of the layer could not be fetched, or the server has none there (QGIS's log "
+                "says why); run again to resume, or choose an area and resolution that it covers."
+            )
+        )
+
+    def _try(self, block: Block) -> QImage | None:
+        """Draw in a thread that can be left behind, since GDAL waits for a server without end."""
+        drawn: list[QImage | None] = []
+        feedback = QgsRasterBlockFeedback()
+        thread = threading.Thread(
+            target=lambda: drawn.append(self._draw(block, feedback)), daemon=True
+        )
+        thread.start()
+        try:
+            self._wait(
+                _TIMEOUTS_PER_BLOCK * QgsNetworkAccessManager.timeout() / 1000 or 180, thread
+            )
+        finally:
+            feedback.cancel()
+        return drawn[0] if drawn and not thread.is_alive() else None
+
+    def _wait(self, seconds: float, thread: threading.Thread | None = None) -> None:
+        end = time.monotonic() + seconds
+        while not (self._stopped.is_set() or self._feedback.isCanceled()):
+            if time.monotonic() >= end or (thread and not thread.is_alive()):
+                return
+            (thread.join if thread else time.sleep)(0.05)
+        raise Cancelled
+
+    def _draw(self, block: Block, feedback: QgsRasterBlockFeedback) -> QImage | None:
+        heard, provider, renderer = len(self._logged), self._provider(), self._renderer.clone()
+        if not provider.isValid() or not renderer.setInput(provider):
+            return None
+        extent = QgsRectangle(*self._drawing.bounds(block))
+        drawn = renderer.block(1, extent, block.width, block.height, feedback)
+        if not drawn.isValid() or feedback.errors() or feedback.isCanceled():
+            return None
+        # A tile that failed is left transparent, and only the log tells it from an empty one.
+        complaints = self._logged[heard:]
+        if complaints and 0 in bytes(drawn.data())[3::4]:
+            for address in re.findall(r"https?://[^\s)\]]+", " ".join(complaints)):
+                QgsNetworkAccessManager.instance().cache().remove(QUrl(address))
+            return None
+        return drawn.image().copy()

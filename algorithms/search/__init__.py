@@ -1,0 +1,1 @@
+"""The tools that index imagery and search it."""

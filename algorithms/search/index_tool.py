@@ -1,0 +1,97 @@
+"""What the tools that put imagery into an index share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from qgis.core import (
+    Qgis,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterMultipleLayers,
+    QgsProcessingParameterNumber,
+    QgsRasterLayer,
+)
+from qgis.PyQt.QtGui import QIcon
+
+from ...errors import LandSiftError
+from ...options.inputs import RasterInput
+from ...options.results import IndexSummary
+from ...options.search import INDEX_SUFFIX
+from ..base import Parameters
+from ..drawn_layer import DrawnLayer, drawn_layer
+from ..host import icon, tr
+from ..index_location import remember_index
+from ..inputs import layers_or_paths, raster_input
+from ..tile_tool import parse_bands
+from .base import SearchTool
+
+
+class IndexTool(SearchTool):
+    def icon(self) -> QIcon:
+        return icon("index")
+
+    def add_imagery(self, label: str) -> None:
+        kinds, folder = Qgis.ProcessingSourceType, Qgis.ProcessingFileParameterBehavior.Folder
+        self.add(
+            QgsProcessingParameterMultipleLayers("INPUT", label, kinds.Raster, optional=True),
+            tr("Files, or XYZ, WMS, WMTS and other layers that only QGIS can draw."),
+        )
+        self.add(
+            QgsProcessingParameterFile("FOLDER", tr("Folder of images"), folder, optional=True),
+            tr("Every image in it and in its subfolders is indexed."),
+        )
+        self.add_bands_and_area()
+        label, number = tr("Resolution of online layers (m)"), Qgis.ProcessingNumberParameterType
+        self.add(
+            QgsProcessingParameterNumber("RESOLUTION", label, number.Double, None, True, 0),
+            tr("Tiled layers are fetched at the nearest zoom level. They need an area too."),
+        )
+
+    def add_hash(self) -> None:
+        hint = tr("planes, radon, integer, or a file from Train hash. Without labels, keep planes.")
+        self.add_file("HASH", tr("Hash"), "", hint, advanced=True)
+
+    def checkParameterValues(
+        self, parameters: Parameters, context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        # QGIS would load every raster to check it, and not say which one failed.
+        valid, message = super().checkParameterValues({**parameters, "INPUT": None}, context)
+        return valid, message
+
+    def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
+        bands = parse_bands(self.parameterAsString(parameters, "BANDS", context))
+        folder = self.parameterAsFile(parameters, "FOLDER", context)
+        rasters = list(layers_or_paths([parameters.get("INPUT"), folder], context))
+        self._imagery = [
+            drawn_layer(raster, context) or raster_input(raster, bands) for raster in rasters
+        ]
+        self._layer_ids = [raster.id() for raster in rasters if isinstance(raster, QgsRasterLayer)]
+
+    def imagery(self, index: Path) -> list[RasterInput]:
+        """Return the rasters, having saved beside `index` the layers that only QGIS can draw."""
+        self._index = index
+        return [self._save(r) if isinstance(r, DrawnLayer) else r for r in self._imagery]
+
+    def outputs(self, summary: IndexSummary) -> Parameters:
+        return {"OUTPUT": summary.path, "TILES": summary.tiles}
+
+    def postProcessAlgorithm(
+        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        project = context.project()
+        for layer_id in self._layer_ids if project else ():
+            if layer := project.mapLayer(layer_id):
+                remember_index(layer, self._index.absolute())
+        return {}
+
+    def _save(self, layer: DrawnLayer) -> RasterInput:
+        if self._index.suffix.lower() != INDEX_SUFFIX:
+            raise LandSiftError(tr("The index is no {} file; choose one.").format(INDEX_SUFFIX))
+        drawing = layer.plan(self.area(), self.number("RESOLUTION"))
+        folder = self._index.with_name(f"{self._index.name}.data") / layer.name_for(drawing)
+        if not (image := folder / "layer.tif").exists():
+            layer.fetch(drawing, folder, self.feedback)
+            self.run_job("join_blocks", drawing=drawing, folder=folder, output=image)
+        return RasterInput(str(image))

@@ -1,0 +1,55 @@
+"""A ResNet run once over a big window, from which each tile pools its own features."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.fx.experimental.optimization import fuse
+
+from ..vectors import Vectors, unit
+from .identity import EncoderIdentity
+from .networks import load_network
+
+# The last stage sees so far that it would mostly describe a tile's neighbours.
+_STAGES = ("conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3")
+_STRIDE = 16
+
+
+class DenseEncoder:
+    size, batch, streams = 160, 16, 1
+
+    def __init__(self, identity: EncoderIdentity, weights: Path, device: str) -> None:
+        network = load_network(identity.architecture, weights)
+        stages = torch.nn.Sequential(*(getattr(network.module, name) for name in _STAGES)).eval()
+        self.runs_on, self._device = f"{device.upper()}, a window at a time", device
+        self._module = fuse(stages).to(device)
+        self._mean, self._std = 255 * torch.tensor([network.mean, network.std], device=device)
+
+    def embed(self, patches: NDArray[np.uint8]) -> Vectors:
+        maps = self._features(patches)
+        weights = _weights(np.array([[0, self.size]]), maps.shape[1])[0]
+        return unit(np.sqrt(weights @ (weights @ maps)))
+
+    def embed_window(self, pixels: NDArray[np.uint8], boxes: NDArray[np.float64]) -> Vectors:
+        [features] = self._features(pixels[None])
+        spans, rows = np.unique(boxes[:, 1::2], axis=0, return_inverse=True)
+        strips = np.tensordot(_weights(spans, features.shape[0]), features, 1)
+        across = _weights(boxes[:, ::2], features.shape[1])
+        return unit(np.sqrt(np.einsum("tx,txc->tc", across, strips[rows])))
+
+    @torch.inference_mode()
+    def _features(self, pictures: NDArray[np.uint8]) -> Vectors:
+        """Return (n, rows, columns, channels)."""
+        images = (torch.tensor(pictures, device=self._device) - self._mean) / self._std
+        return np.asarray(
+            self._module(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).cpu().numpy()
+        )
+
+
+def _weights(spans: NDArray[np.float64], cells: int) -> Vectors:
+    """Weigh the cells under each (start, stop) by a sine: those at its edge see other tiles."""
+    shares = (_STRIDE * np.arange(cells) + 0.5 - spans[:, :1]) / (spans[:, 1:] - spans[:, :1])
+    return np.asarray(np.sin(np.pi * shares.clip(0, 1)).clip(0), np.float32)

@@ -1,0 +1,82 @@
+"""The integer index (after Chen et al., FISH): one number per tile, and a search around it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.windows import Window
+
+from ...imagery.files import open_raster
+from ...imagery.patches import Patch, cut_window
+from ...imagery.scene import Scene
+from ...progress import Progress, counted
+from ..model_file import Tensors
+from .shard import Tiles
+
+SIDE = 64
+"""Of the pictures that the VQ-VAE takes."""
+TRAINING_TILES = 2000
+_NEIGHBOURS = 250
+_BATCH = 256
+
+Keys = NDArray[np.int64]
+
+
+class SortedKeys:
+    """The paper has a van Emde Boas tree. In a sorted array, a key's neighbours are one slice."""
+
+    def __init__(self, path: Path, rows: int) -> None:
+        self._keys, self._numbers = np.asarray(np.memmap(path, "<i8", "r", shape=(2, rows)))
+
+    @staticmethod
+    def pack(keys: Keys) -> bytes:
+        order = np.argsort(keys, kind="stable")
+        return np.array([keys[order], order], "<i8").tobytes()
+
+    def around(self, key: int, count: int, among: NDArray[np.intp] | None) -> NDArray[np.intp]:
+        """Return the tiles of a fixed number of predecessors and successors, or of `count`."""
+        keys, numbers = self._keys, self._numbers
+        if among is not None:
+            keys, numbers = (values[np.isin(numbers, among)] for values in (keys, numbers))
+        middle = int(np.searchsorted(keys, key) + np.searchsorted(keys, key, "right")) // 2
+        reach = max(_NEIGHBOURS, count // 2)
+        return np.asarray(numbers[max(middle - reach, 0) : middle + reach], np.intp)
+
+
+def fit_keys(scenes: Sequence[Scene], tiles: Tiles, progress: Progress) -> Tensors:
+    from .vqvae import train_vqvae
+
+    some = tiles[:: 1 + len(tiles) // TRAINING_TILES]
+    patches = counted(_patches(scenes, some), len(some), "tiles read", progress)
+    return train_vqvae(np.array(list(patches)), progress)
+
+
+def tile_keys(model: Tensors, scenes: Sequence[Scene], tiles: Tiles, progress: Progress) -> Keys:
+    from .vqvae import VqVae
+
+    network, parts = VqVae.of(model), []
+    patches = counted(_patches(scenes, tiles), len(tiles), "integer keys", progress)
+    while batch := list(islice(patches, _BATCH)):
+        parts.append(network.keys(np.array(batch)))
+    return np.concatenate(parts)
+
+
+def patch_key(model: Tensors, patch: Patch) -> int:
+    from PIL import Image
+
+    from .vqvae import VqVae
+
+    small = Image.fromarray(patch).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+    return int(VqVae.of(model).keys(np.asarray(small)[None])[0])
+
+
+def _patches(scenes: Sequence[Scene], tiles: Tiles) -> Iterator[Patch]:
+    for source, group in groupby(tiles, lambda tile: tile["source"]):
+        with open_raster(scenes[source].path) as dataset:
+            for tile in group:
+                patch = cut_window(dataset, scenes[source], Window(*tile.tolist()[2:]), SIDE)
+                yield np.zeros((SIDE, SIDE, 3), np.uint8) if patch is None else patch

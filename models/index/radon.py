@@ -1,0 +1,31 @@
+"""MinMax Radon barcodes (Tizhoosh et al. 2016) of a vector laid out as a square picture."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from ..vectors import Vectors
+
+ANGLES, BITS_PER_ANGLE = 8, 32
+
+
+def radon_projections(dimensions: int) -> Vectors:
+    """Return (angles, bins, dimensions): how much of each number falls into each smoothed bin."""
+    side = math.isqrt(dimensions - 1) + 1
+    rows, columns = np.array(np.divmod(np.arange(dimensions), side)) - (side - 1) / 2
+    angles = np.pi * np.arange(ANGLES)[:, None] / ANGLES
+    offsets = columns * np.cos(angles) + rows * np.sin(angles)
+    places = (offsets / np.abs(offsets).max(axis=1, keepdims=True) + 1) * BITS_PER_ANGLE / 2
+    shares = (1 - np.abs(places[:, None] - np.arange(BITS_PER_ANGLE + 1)[:, None])).clip(0)
+    return np.asarray(uniform_filter1d(shares, 3, axis=1), np.float32)
+
+
+def radon_planes(dimensions: int) -> Vectors:
+    """A bit is 0 from a minimum up to the next maximum, and 1 back down.
+
+    That is where the projection falls, and projecting is linear: so each bit is a plane's side.
+    """
+    return -np.diff(radon_projections(dimensions), axis=1).reshape(-1, dimensions)

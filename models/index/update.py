@@ -1,0 +1,128 @@
+"""Add scenes to an index, remove some, or give it another hash. No tile is encoded twice."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...errors import LandSiftError
+from ...imagery.files import absolute
+from ...options.encoder import EncoderOptions
+from ...options.grid import MAX_TILES
+from ...options.inputs import RasterInput, Region
+from ...options.results import IndexSummary
+from ...options.search import IndexOptions
+from ...progress import Progress, silent
+from .build import contents_of, fill_journal, with_stretches
+from .codes import choose_code
+from .index import Index
+from .journal import open_journal
+from .kept import Kept
+from .plan import Plan, make_plan, plan_grids
+from .sources import Source
+from .store import open_index, write_index
+
+
+def update_index(
+    index: Path,
+    add: Sequence[RasterInput | str] = (),
+    remove: Sequence[str] = (),
+    hash: str | None = None,
+    area: Sequence[Region] = (),
+    progress: Progress = silent,
+) -> IndexSummary:
+    """Change `index`, which stays usable until the change is whole.
+
+    Args:
+        add: Rasters or folders, cut to `area`. One that is indexed but has changed is replaced.
+        remove: Paths of rasters or of their folders, or file names. They need not exist any more.
+        hash: As in `IndexOptions`.
+    """
+    if not (add or remove or hash):
+        raise LandSiftError("There is nothing to do; give scenes to add or to remove, or a hash.")
+    old = open_index(index, check_imagery=False)
+    contents, gone = old.contents, {n for name in remove for n in _named(old, name)}
+    code = choose_code(hash, contents.encoder) if hash else old.code
+    options = IndexOptions(
+        contents.grid, EncoderOptions(full_precision=contents.full_precision), tuple(area)
+    )
+    plan = _plan_additions(old, gone, add, options, progress) if add else None
+    new = contents_of(plan, contents.encoder, options, old.path, progress) if plan else None
+    added = new.sources if new else ()
+    gone |= {
+        n for n, kept in enumerate(old.sources) if any(kept.is_at(s.scene.path) for s in added)
+    }
+    kept = [number for number in range(len(old.sources)) if number not in gone]
+    if not kept and not added:
+        raise LandSiftError("That would remove every scene; delete the index instead.")
+    if not (gone or added) and code.is_met_by(old.code):
+        progress(1, "The index is up to date")
+        return old.summary()
+
+    sources = (*(old.sources[number] for number in kept), *added)
+    change = repr((contents.recipe, kept, new and new.recipe)).encode()
+    recipe = hashlib.sha256(change).hexdigest() if gone or added else contents.recipe
+    with open_journal(old.path, new.recipe if new else recipe) as journal:
+        if open_index(index, check_imagery=False).contents != contents:
+            raise LandSiftError(f'Another job has just changed "{index}"; run this one again.')
+        if plan and new:
+            fill_journal(journal, plan, new, progress)
+        tiles = Kept(old, kept, journal if new else None)
+        write_index(
+            old.path, replace(contents, recipe=recipe, sources=sources), tiles, progress, code
+        )
+    return open_index(index, check_imagery=False).summary()
+
+
+def _named(index: Index, name: str) -> list[int]:
+    paths, wanted = [Path(source.scene.path) for source in index.sources], absolute(name)
+    folder = Path(os.path.abspath(name))
+    found = [
+        n
+        for n, path in enumerate(paths)
+        if index.sources[n].is_at(wanted) or path.is_relative_to(folder)
+    ]
+    by_name = [number for number, path in enumerate(paths) if path.name == name]
+    if not found and len(by_name) != 1:
+        raise LandSiftError(
+            f'The index has {len(by_name)} scenes named "{name}"; '
+            "give the path that search results show as their source."
+        )
+    return found or by_name
+
+
+def _plan_additions(
+    index: Index,
+    gone: set[int],
+    rasters: Sequence[RasterInput | str],
+    options: IndexOptions,
+    progress: Progress,
+) -> Plan | None:
+    staying = [source for number, source in enumerate(index.sources) if number not in gone]
+    grids = []
+    for grid in make_plan(rasters, options, progress, alone=False).grids:
+        scene = grid.scene
+        if not any(source.is_at(scene.path) and _is_unchanged(source) for source in staying):
+            # A chip says too little about its own contrast, so it is seen as its like are.
+            alike = (
+                s.scene for s in staying if s.scene.is_alike(scene) and s.scene.bands == scene.bands
+            )
+            grids.append(replace(grid, scene=scene.seen_like(next(alike, scene))))
+    if not grids:
+        return None
+    plan = plan_grids(grids)
+    if len(index) + sum(plan.counts) > MAX_TILES:
+        raise LandSiftError(f"The index would pass {MAX_TILES:,} tiles; start another one.")
+    progress(0, f"Adding {plan.description}")
+    return with_stretches(plan, progress)
+
+
+def _is_unchanged(source: Source) -> bool:
+    try:
+        source.check_unchanged()
+    except LandSiftError:
+        return False
+    return True

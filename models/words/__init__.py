@@ -1,0 +1,1 @@
+"""Class descriptions, and what they mean to an encoder."""
