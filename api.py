@@ -2,6 +2,7 @@
 
 from .errors import Cancelled, LandSiftError
 from .imagery.blocks import join_blocks
+from .models.diagnostics import describe_worker
 from .models.federated.aggregate import aggregate_models, inspect_models
 from .models.federated.local import train_local_model
 from .models.federated.simulation import simulate_federation
@@ -79,6 +80,7 @@ __all__ = [
     "classify_scenes",
     "close_indexes",
     "describe_classes",
+    "describe_worker",
     "detect_change",
     "draw_points",
     "evaluate_retrieval",

@@ -7,7 +7,8 @@ qgis [ARGS]    the QGIS desktop, with the plugin enabled in a private profile
 process ARGS   qgis_process in that profile
 run CMD        any command in the environment, with `landsift` importable
 bench [NAME]   the benchmarks, each beside its baseline
-package        the plugin ZIP and the wheel, in dist/
+package [ARGS] the plugin ZIP and the wheel, in dist/; --help lists what publishing needs
+trial [BUILD]  install the ZIP in a bare QGIS 3.40, set it up, and run a first result
 """
 
 from __future__ import annotations
@@ -66,8 +67,14 @@ def package(environment: Environment, arguments: list[str]) -> int:
     return environment.run(["python", "-m", "landsift.devtools.package", *arguments])
 
 
+def trial(environment: Environment, arguments: list[str]) -> int:
+    return environment.run(["python", "-m", "landsift.devtools.trial", *arguments])
+
+
 def main(arguments: list[str]) -> int:
-    commands = {job.__name__: job for job in (demo, test, qgis, process, run, bench, package)}
+    commands = {
+        job.__name__: job for job in (demo, test, qgis, process, run, bench, package, trial)
+    }
     if not arguments or arguments[0] not in commands:
         print(__doc__)
         return 0 if arguments in (["-h"], ["--help"]) else 2

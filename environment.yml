@@ -31,6 +31,10 @@ dependencies:
       - shapely==2.2.0
       - faiss-cpu==1.16.1
       - flwr==1.42.0
+      - truststore==0.10.4
+      - PyQt6
+      - bandit
+      - detect-secrets
       - build==1.6.1
       - import-linter==2.18
       - mypy==2.5.0

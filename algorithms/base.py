@@ -88,12 +88,12 @@ class Tool(QgsProcessingAlgorithm):
             raise QgsProcessingException(str(error)) from None
 
     def run_job(self, job: str, **arguments: Any) -> Any:
-        def report(fraction: float, note: str) -> None:
-            self.feedback.setProgress(100 * fraction)
-            if note:
-                self.feedback.setProgressText(note)
+        return self._engine.run(job, self.report, self.feedback.isCanceled, **arguments)
 
-        return self._engine.run(job, report, self.feedback.isCanceled, **arguments)
+    def report(self, fraction: float, note: str = "") -> None:
+        self.feedback.setProgress(100 * fraction)
+        if note:
+            self.feedback.setProgressText(note)
 
     def fill_sink(
         self,

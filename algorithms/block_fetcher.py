@@ -12,7 +12,6 @@ from pathlib import Path
 from qgis.core import (
     QgsApplication,
     QgsNetworkAccessManager,
-    QgsProcessingFeedback,
     QgsRasterBlockFeedback,
     QgsRasterDataProvider,
     QgsRasterRenderer,
@@ -23,7 +22,7 @@ from qgis.PyQt.QtGui import QImage
 
 from ..errors import Cancelled, LandSiftError
 from ..options.drawing import Block, Drawing
-from ..progress import Countdown
+from ..progress import Countdown, Progress
 from .host import tr
 
 PAUSES = (1, 4, 15)
@@ -40,10 +39,11 @@ class BlockFetcher:
         renderer: QgsRasterRenderer,
         drawing: Drawing,
         folder: Path,
-        feedback: QgsProcessingFeedback,
+        progress: Progress,
+        is_cancelled: Callable[[], bool],
     ) -> None:
         self._provider, self._renderer, self._drawing = provider, renderer, drawing
-        self._folder, self._feedback = folder, feedback
+        self._folder, self._progress, self._is_cancelled = folder, progress, is_cancelled
         self._stopped = threading.Event()
         self._logged: list[str] = []
 
@@ -51,7 +51,7 @@ class BlockFetcher:
         blocks, log = self._drawing.blocks(), QgsApplication.messageLog()
         missing = [block for block in blocks if not (self._folder / block.name).exists()]
         start = len(blocks) - len(missing)
-        countdown = Countdown(self._report, len(blocks), tr("blocks fetched"), start)
+        countdown = Countdown(self._progress, len(blocks), tr("blocks fetched"), start)
         log.messageReceived.connect(self._hear, Qt.ConnectionType.DirectConnection)
         with ThreadPoolExecutor(threads) as pool:
             try:
@@ -66,11 +66,6 @@ class BlockFetcher:
             finally:
                 self._stopped.set()
                 log.messageReceived.disconnect(self._hear)
-
-    def _report(self, fraction: float, note: str = "") -> None:
-        self._feedback.setProgress(100 * fraction)
-        if note:
-            self._feedback.setProgressText(note)
 
     def _hear(self, message: str, *_: object) -> None:
         self._logged.append(message)
@@ -109,7 +104,7 @@ class BlockFetcher:
 
     def _wait(self, seconds: float, thread: threading.Thread | None = None) -> None:
         end = time.monotonic() + seconds
-        while not (self._stopped.is_set() or self._feedback.isCanceled()):
+        while not (self._stopped.is_set() or self._is_cancelled()):
             if time.monotonic() >= end or (thread and not thread.is_alive()):
                 return
             (thread.join if thread else time.sleep)(0.05)

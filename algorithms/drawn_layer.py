@@ -7,7 +7,7 @@ import json
 import math
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +20,6 @@ from qgis.core import (
     QgsJsonUtils,
     QgsPointXY,
     QgsProcessingContext,
-    QgsProcessingFeedback,
     QgsProcessingUtils,
     QgsProviderRegistry,
     QgsRasterDataProvider,
@@ -31,6 +30,7 @@ from qgis.core import (
 from ..errors import LandSiftError
 from ..options.drawing import Drawing
 from ..options.inputs import Region
+from ..progress import Progress
 from .block_fetcher import BlockFetcher
 from .host import tr
 
@@ -104,10 +104,14 @@ class DrawnLayer:
         recipe = repr((self._key, self._uri, self._renderer.usesBands(), drawing))
         return hashlib.sha256(recipe.encode()).hexdigest()[:12]
 
-    def fetch(self, drawing: Drawing, folder: Path, feedback: QgsProcessingFeedback) -> None:
+    def fetch(
+        self, drawing: Drawing, folder: Path, progress: Progress, is_cancelled: Callable[[], bool]
+    ) -> None:
         # For a tiled layer, QGIS itself asks for six tiles at once.
         threads = 1 if self._zoom_steps else _THREADS
-        BlockFetcher(self._provider, self._renderer, drawing, folder, feedback).run(threads)
+        BlockFetcher(self._provider, self._renderer, drawing, folder, progress, is_cancelled).run(
+            threads
+        )
 
     def _provider(self) -> QgsRasterDataProvider:
         # QGIS stops logging an address's errors after a hundred, and the fetcher must hear them.

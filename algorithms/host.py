@@ -1,45 +1,28 @@
-"""What LandSift takes from the QGIS that hosts it: settings, the log, translations and icons."""
+"""Translations and icons."""
 
 from __future__ import annotations
 
-import os
-import sys
+import json
+from functools import cache
 from pathlib import Path
 
-from qgis.core import Qgis, QgsApplication, QgsMessageLog, QgsSettings
-from qgis.PyQt.QtCore import QCoreApplication
+from qgis.core import QgsApplication
 from qgis.PyQt.QtGui import QIcon
 
-from ..engine.client import Engine
-from ..errors import LandSiftError
-
-PYTHON_SETTING = "LANDSIFT_PYTHON"
+_UI = Path(__file__).parents[1] / "ui"
 
 
 def tr(text: str) -> str:
-    return str(QCoreApplication.translate("LandSift", text))
+    return _translations().get(text, text)
 
 
 def icon(name: str) -> QIcon:
-    return QIcon(str(Path(__file__).parents[1] / "ui" / "icons" / f"{name}.svg"))
+    return QIcon(str(_UI / "icons" / f"{name}.svg"))
 
 
-def create_engine() -> Engine:
-    folders = (sys.prefix, QgsApplication.prefixPath(), os.getenv("OSGEO4W_ROOT"))
-    return Engine(_worker_python, tuple(Path(folder) for folder in folders if folder), _log)
-
-
-def _worker_python() -> Path:
-    chosen = QgsSettings().value(f"Processing/Configuration/{PYTHON_SETTING}")
-    if path := chosen or os.getenv(PYTHON_SETTING):
-        return Path(path)
-    raise LandSiftError(
-        tr(
-            "LandSift has no Python to compute with; install one as the README describes, "
-            "and choose it under Options > Processing > LandSift."
-        )
-    )
-
-
-def _log(details: str) -> None:
-    QgsMessageLog.logMessage(details, "LandSift", Qgis.MessageLevel.Critical, notifyUser=False)
+@cache
+def _translations() -> dict[str, str]:
+    """Plain JSON needs no compiler, and puts no binary file into the plugin."""
+    locale = QgsApplication.locale()
+    file = _UI / "i18n" / f"{'zh_Hans' if locale in ('zh', 'zh_CN', 'zh-Hans') else locale}.json"
+    return dict(json.loads(file.read_text("utf-8"))["strings"]) if file.is_file() else {}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from processing.core.ProcessingConfig import ProcessingConfig, Setting
-from qgis.core import QgsProcessingProvider
+from pathlib import Path
+
+from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ..engine.client import Engine
@@ -15,7 +16,7 @@ from .disasters.train_few_shot import TrainFewShot
 from .federated.aggregate_models import AggregateModels
 from .federated.simulate_federation import SimulateFederation
 from .federated.train_local_model import TrainLocalModel
-from .host import PYTHON_SETTING, icon, tr
+from .host import icon
 from .landcover.assess_accuracy import AssessAccuracy
 from .landcover.classify_pixels import ClassifyPixels
 from .landcover.detect_change import DetectChange
@@ -30,8 +31,11 @@ from .search.evaluate_retrieval import EvaluateRetrieval
 from .search.search_similar import SearchSimilar
 from .search.train_hash import TrainHash
 from .search.update_index import UpdateIndex
+from .set_up import SetUp
 
+WORKFLOWS = sorted(Path(__file__).with_name("workflows").glob("*.model3"))
 _TOOLS = (
+    SetUp,
     BuildIndex,
     SearchSimilar,
     EvaluateRetrieval,
@@ -71,21 +75,17 @@ class LandSiftProvider(QgsProcessingProvider):
     def icon(self) -> QIcon:
         return icon("search")
 
-    def load(self) -> bool:
-        label = tr("Python to compute with")
-        setting = Setting(self.name(), PYTHON_SETTING, label, "", valuetype=Setting.FILE)
-        setting.read()
-        ProcessingConfig.settingIcons[self.name()] = self.icon()
-        ProcessingConfig.addSetting(setting)
-        self.refreshAlgorithms()
-        return True
-
-    def unload(self) -> None:
-        ProcessingConfig.settings.pop(PYTHON_SETTING, None)
-
     def loadAlgorithms(self) -> None:
         for tool in _TOOLS:
             self.addAlgorithm(tool(self._engine))
+        for path in WORKFLOWS:
+            self.addAlgorithm(load_workflow(path))
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]
+
+
+def load_workflow(path: Path) -> QgsProcessingModelAlgorithm:
+    model = QgsProcessingModelAlgorithm()
+    model.fromFile(str(path))
+    return model

@@ -39,7 +39,8 @@ def install(specification: str, prefix: Path) -> None:
         library = CACHE / "rattler"
         _pip(sys.executable, "--upgrade", "--target", library, _RATTLER)
         _call(sys.executable, "-c", _RATTLER_SCRIPT, library, prefix, *_items(conda_part))
-    _pip(python_in(prefix), *_items(pip_part))
+    if _items(pip_part):
+        _pip(python_in(prefix), *_items(pip_part))
 
 
 def _items(yaml_list: str) -> list[str]:

@@ -32,10 +32,10 @@ class Environment:
 
     @classmethod
     def prepare(cls) -> Environment:
-        prefix = _installed_prefix()
+        prefix = installed_prefix((ROOT / "environment.yml").read_text(encoding="utf-8"))
         settings = CACHE / f"qgis-{_short_hash(str(ROOT))}"
         plugins = enable_plugin(settings / "profiles" / "default")
-        variables = _activated(prefix)
+        variables = activated(prefix)
         search_path = [str(plugins), *filter(None, variables["PYTHONPATH"].split(os.pathsep))]
         variables.update(
             LANDSIFT_PYTHON=str(conda.python_in(prefix)),
@@ -55,8 +55,7 @@ class Environment:
         return subprocess.call([program, *command[1:]], cwd=cwd, env=self.variables | overrides)
 
 
-def _installed_prefix() -> Path:
-    specification = (ROOT / "environment.yml").read_text(encoding="utf-8")
+def installed_prefix(specification: str) -> Path:
     prefix = CACHE / f"env-{_short_hash(specification)}"
     finished = prefix / ".finished"
     if not finished.exists():
@@ -83,7 +82,7 @@ def enable_plugin(profile: Path) -> Path:
     return link.parent
 
 
-def _activated(prefix: Path) -> dict[str, str]:
+def activated(prefix: Path) -> dict[str, str]:
     """Return the variables as the packages' activation scripts leave them."""
     python = conda.python_in(prefix)
     dump = "import json, os; print(json.dumps(dict(os.environ)))"

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import argparse
 import configparser
+import io
 import shutil
 import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
 from . import ROOT
 
 _PACKAGES = ("algorithms", "engine", "imagery", "models", "options", "ui")
-_TOP_FILES = ("LICENSE", "README.md", "metadata.txt", "py.typed", "pyproject.toml")
+_SUFFIXES = (".py", ".csv", ".json", ".model3", ".txt")
+_PUBLISHER = ("email", "tracker", "repository")
+_TOP_FILES = ("LICENSE", "README.md", "py.typed", "pyproject.toml")
 
 
 def resources() -> list[Path]:
@@ -22,33 +27,43 @@ def resources() -> list[Path]:
     return [ROOT / str(entry.text) for entry in listing.iter("file")]
 
 
-def write_zip(folder: Path) -> Path:
-    metadata = configparser.ConfigParser()
+def write_zip(folder: Path, publisher: Mapping[str, str] | None = None) -> Path:
+    """`publisher` adds entries to the metadata."""
+    metadata = configparser.ConfigParser(interpolation=None)
+    metadata.optionxform = str  # type: ignore[assignment,method-assign]
     metadata.read(ROOT / "metadata.txt", encoding="utf-8")
+    metadata["general"].update(publisher or {})
+    metadata.write(text := io.StringIO(), space_around_delimiters=False)
     files = [
         *(ROOT / name for name in _TOP_FILES),
         *(file for file in ROOT.glob("*.py") if file.name != "dev.py"),
-        *(file for package in _PACKAGES for file in (ROOT / package).rglob("*.py")),
-        *(ROOT / "models").rglob("*.csv"),
+        *(f for package in _PACKAGES for f in (ROOT / package).rglob("*") if f.suffix in _SUFFIXES),
         *resources(),
     ]
     path = folder / f"landsift-{metadata['general']['version']}.zip"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("landsift/metadata.txt", text.getvalue())
         for file in sorted(files):
             archive.write(file, "landsift" / file.relative_to(ROOT))
     return path
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser("dev.py package", description=__doc__)
+    for name in _PUBLISHER:
+        parser.add_argument(f"--{name}", help=f"the publisher's {name}, for the plugin repository")
+    publisher = {name: value for name, value in vars(parser.parse_args()).items() if value}
     folder = ROOT / "dist"
     folder.mkdir(exist_ok=True)
-    plugin = write_zip(folder)
+    plugin = write_zip(folder, publisher)
     # Built from the ZIP, so that setuptools leaves nothing in the checkout.
     with tempfile.TemporaryDirectory() as source:
         shutil.unpack_archive(plugin, source)
         build = ["-m", "build", "--wheel", "--outdir", str(folder), str(Path(source, "landsift"))]
         subprocess.run([sys.executable, *build], check=True, stdout=subprocess.DEVNULL)
     print(*sorted(folder.iterdir()), sep="\n")
+    if absent := [f"--{name}" for name in _PUBLISHER if name not in publisher]:
+        print(f"The ZIP installs, but the plugin repository also needs {', '.join(absent)}.")
 
 
 if __name__ == "__main__":

@@ -2,4 +2,4 @@
 
 from qgis.utils import plugins
 
-plugins["landsift"].docks["search"].show()
+plugins["landsift"].desktop.docks["search"].show()

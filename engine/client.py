@@ -20,18 +20,18 @@ class Engine:
 
     Args:
         python: Returns the interpreter to compute with, each time that one is needed.
-        host_folders: Where QGIS is installed.
+        variables: Returns the environment for that interpreter.
         log: Takes the technical details of a failure.
     """
 
     def __init__(
         self,
         python: Callable[[], Path],
-        host_folders: tuple[Path, ...] = (),
+        variables: Callable[[Path], dict[str, str]] = lambda p: worker_variables(os.environ, p, ()),
         log: Callable[[str], None] = lambda _: None,
         idle_seconds: float = 600,
     ) -> None:
-        self._python, self._host_folders, self._log = python, host_folders, log
+        self._python, self._variables, self._log = python, variables, log
         self._idle_seconds = idle_seconds
         self._lock = threading.Lock()
         self._idle: dict[WorkerProcess, threading.Timer] = {}
@@ -77,15 +77,19 @@ class Engine:
 
     def _acquire(self) -> WorkerProcess:
         python = self._python()
+        variables = self._variables(python)
         with self._lock:
             if self._closed:
                 raise Cancelled
-            warm = [worker for worker in self._idle if worker.is_alive and worker.python == python]
+            warm = [
+                w
+                for w in self._idle
+                if w.is_alive and (w.python, w.variables) == (python, variables)
+            ]
             if warm:
                 worker = warm[-1]
                 self._idle.pop(worker).cancel()
             else:
-                variables = worker_variables(os.environ, python, self._host_folders)
                 worker = WorkerProcess(python, variables)
             self._busy.add(worker)
         return worker

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import queue
-import subprocess
+import subprocess  # nosec B404
 import threading
 import time
 from collections import deque
@@ -22,28 +22,22 @@ _GRACE_SECONDS = 1.0
 
 class WorkerProcess:
     def __init__(self, python: Path, variables: Mapping[str, str]) -> None:
-        self.python = python
+        self.python, self.variables = python, variables
         try:
-            self._process = subprocess.Popen(
-                [str(python), "-I", "-X", "utf8", str(Path(__file__).with_name("start.py"))],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                env=variables,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
+            start = str(Path(__file__).with_name("start.py"))
+            self._process = start_process([str(python), "-I", "-X", "utf8", start], variables)
         except OSError as error:
             raise LandSiftError(
                 f'The Python "{python}" cannot be started ({error.strerror}); '
-                "choose another under Options > Processing > LandSift."
+                "install one, or choose another, under Raster > LandSift > Set up."
             ) from error
         self.pid = self._process.pid
         self._requests = cast("IO[bytes]", self._process.stdin)
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._last_output: deque[bytes] = deque(maxlen=40)
         self._readers = [
-            _read_lines(self._process.stdout, self._replies.put),
-            _read_lines(self._process.stderr, self._last_output.append),
+            read_lines(self._process.stdout, self._replies.put),
+            read_lines(self._process.stderr, self._last_output.append),
         ]
 
     @property
@@ -100,7 +94,19 @@ class WorkerProcess:
         }
 
 
-def _read_lines(pipe: IO[bytes] | None, take: Callable[[bytes], None]) -> threading.Thread:
+def start_process(command: list[str], variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """Start a program without a shell, and on Windows without a console window."""
+    return subprocess.Popen(  # nosec B603
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=variables,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
+
+
+def read_lines(pipe: IO[bytes] | None, take: Callable[[bytes], None]) -> threading.Thread:
     """Pass each line to `take` in a thread, and then an empty one for the end."""
 
     def read() -> None:

@@ -85,7 +85,7 @@ def _run(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
     except ImportError as error:
         return {
             "error": f"The Python that LandSift computes with lacks a library ({error}); "
-            "install it there, or choose another Python under Options > Processing > LandSift."
+            "install a full build under Raster > LandSift > Set up."
         }
     except MemoryError:
         return {"error": "The memory ran out; close other programs and run again."}

@@ -29,37 +29,37 @@ PRESETS = {
         "ViT-B-32-quickgelu",
         "timm/vit_base_patch32_clip_224.openai",
         _OPEN_CLIP,
-        "a6f597a30f7b82c51704746581f9a4e41421e878",
+        "a6f597a30f7b82c51704746581f9a4e41421e878",  # pragma: allowlist secret
     ),
     "clip-vit-b16": Preset(
         "ViT-B-16-quickgelu",
         "timm/vit_base_patch16_clip_224.openai",
         _OPEN_CLIP,
-        "977e3dd0ec55ab8da155f2fbeb6b5f54948b6e3d",
+        "977e3dd0ec55ab8da155f2fbeb6b5f54948b6e3d",  # pragma: allowlist secret
     ),
     "siglip2-b16": Preset(
         "ViT-B-16-SigLIP2-256",
         "timm/ViT-B-16-SigLIP2-256",
         _OPEN_CLIP,
-        "fb14461786ff5cd7b18210817522546f28c7143a",
+        "fb14461786ff5cd7b18210817522546f28c7143a",  # pragma: allowlist secret
     ),
     "dinov2-s14": Preset(
         "vit_small_patch14_dinov2.lvd142m",
         "timm/vit_small_patch14_dinov2.lvd142m",
         _TIMM,
-        "4610ca143709d58a633b6397a74412c2c3842454",
+        "4610ca143709d58a633b6397a74412c2c3842454",  # pragma: allowlist secret
     ),
     "densenet121": Preset(
         "densenet121.tv_in1k",
         "timm/densenet121.tv_in1k",
         _TIMM,
-        "f0d0f2698a02cb133b09d48396db6e1e46fe9f3b",
+        "f0d0f2698a02cb133b09d48396db6e1e46fe9f3b",  # pragma: allowlist secret
     ),
     "resnet18": Preset(
         "resnet18.a1_in1k",
         "timm/resnet18.a1_in1k",
         _TIMM,
-        "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+        "491b427b45c94c7fb0e78b5474cc919aff584bbf",  # pragma: allowlist secret
     ),
 }
 PRESETS["fast"] = replace(PRESETS["resnet18"], dense=True)

@@ -265,3 +265,14 @@ class RetrievalScore:
     code_bytes: int
     tile_bytes: int
     query_ms: float
+
+
+@dataclass(frozen=True)
+class WorkerInfo:
+    """`device` is empty where PyTorch is missing or broken, and `problem` then says why."""
+
+    python: str
+    versions: dict[str, str]
+    cores: int
+    device: str
+    problem: str = ""

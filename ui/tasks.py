@@ -34,7 +34,7 @@ class JobTask(QgsTask):
         self._engine, self._work, self._on_error, self._on_note = engine, work, on_error, on_note
 
     def job(self, name: str, **arguments: Any) -> Any:
-        return self._engine.run(name, self._report, self.isCanceled, **arguments)
+        return self._engine.run(name, self.report, self.isCanceled, **arguments)
 
     def show(self, callback: Callable[..., None], *arguments: Any) -> None:
         self.shown.emit(partial(callback, *arguments))
@@ -49,7 +49,7 @@ class JobTask(QgsTask):
             return False
         return True
 
-    def _report(self, fraction: float, note: str) -> None:
+    def report(self, fraction: float, note: str = "") -> None:
         self.setProgress(100 * fraction)
         if note:
             self.show(self._on_note, note)

@@ -92,6 +92,6 @@ class IndexTool(SearchTool):
         drawing = layer.plan(self.area(), self.number("RESOLUTION"))
         folder = self._index.with_name(f"{self._index.name}.data") / layer.name_for(drawing)
         if not (image := folder / "layer.tif").exists():
-            layer.fetch(drawing, folder, self.feedback)
+            layer.fetch(drawing, folder, self.report, self.feedback.isCanceled)
             self.run_job("join_blocks", drawing=drawing, folder=folder, output=image)
         return RasterInput(str(image))

@@ -22,7 +22,11 @@ def download(name: str, progress: Progress) -> Path:
         return Path(cached)
 
     import httpx
+    import truststore
     from tqdm import tqdm
+
+    # A company's proxy signs with a certificate that only the system knows.
+    truststore.inject_into_ssl()
 
     class Bar(tqdm):
         def __init__(self, **settings: Any) -> None:

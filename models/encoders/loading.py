@@ -10,6 +10,7 @@ import sys
 from functools import cache, lru_cache
 from pathlib import Path
 
+from ...options.setup import DEVICE_VARIABLE
 from ...progress import Progress, silent
 from .base import Encoder
 from .identity import DENSE_PREPROCESSING, EncoderIdentity, find_weights
@@ -49,7 +50,7 @@ def _load(identity: EncoderIdentity, weights: Path, bulk: bool, full_precision: 
 
 @cache
 def best_device() -> str:
-    if not _has_gpu_driver():
+    if os.getenv(DEVICE_VARIABLE) == "cpu" or not _has_gpu_driver():
         return "cpu"
 
     import torch

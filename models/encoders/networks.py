@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from ...errors import LandSiftError
+from ..refusal import Refusal
 from .base import TUNED
 
 _TIMM_SIZE = 224
@@ -50,7 +50,7 @@ def load_network(architecture: str, weights: Path) -> Network:
         OSError,
         RuntimeError,
         SafetensorError,
-        pickle.UnpicklingError,
+        Refusal,
     ) as error:
         raise LandSiftError(
             f'"{weights}" does not hold plain weights for {architecture}; '

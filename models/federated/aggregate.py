@@ -65,9 +65,9 @@ def aggregate_models(
         method, counts = _method(sites, options), _counts(sites, options)
         shares, mixing = counts / counts.sum(), None
         if method == "consensus":
-            random = np.random.default_rng(options.seed)
-            graph = make_graph([site.name for site in sites], options.graph, random)
-            mixing = mix(graph, counts, options.graph.rounds, random)
+            rng = np.random.default_rng(options.seed)
+            graph = make_graph([site.name for site in sites], options.graph, rng)
+            mixing = mix(graph, counts, options.graph.rounds, rng)
             shares = mixing.shares
         combine = _pool if _are_statistics(sites) else _average
         used, distances, outliers = combine(sites, method, shares, options, output, progress)

@@ -45,7 +45,7 @@ class Mixing:
         return Consensus(self.graph.summary(), *facts)
 
 
-def mix(graph: Graph, counts: Matrix, rounds: int | None, random: np.random.Generator) -> Mixing:
+def mix(graph: Graph, counts: Matrix, rounds: int | None, rng: np.random.Generator) -> Mixing:
     degrees = graph.linked.sum(axis=1)
     weights = graph.linked / (1 + np.maximum.outer(degrees, degrees))
     weights += np.diag(1 - weights.sum(axis=1))
@@ -53,6 +53,6 @@ def mix(graph: Graph, counts: Matrix, rounds: int | None, random: np.random.Gene
     if rounds is None:
         needed = np.log(_AGREEMENT) / np.log(max(contraction, _AGREEMENT))
         rounds = min(int(np.ceil(needed)), ROUNDS.high)
-    node = int(random.choice(np.flatnonzero(counts)))
+    node = int(rng.choice(np.flatnonzero(counts)))
     held = np.linalg.matrix_power(weights, rounds)[node] * counts
     return Mixing(graph, rounds, node, contraction, counts, held / held.sum(), float(held.sum()))

@@ -29,11 +29,11 @@ class Federation:
 
     def __init__(self, given: Labelled, options: SimulationOptions, example_bytes: int = 0) -> None:
         self.given, self._options, self._example_bytes = given, options, example_bytes
-        random = np.random.default_rng(options.seed)
-        train, self.test = _split(given, options.train_share, random)
-        self.clients = _deal(train, options, random)
+        rng = np.random.default_rng(options.seed)
+        train, self.test = _split(given, options.train_share, rng)
+        self.clients = _deal(train, options, rng)
         names = [f"client {number}" for number in range(1, options.clients + 1)]
-        self.graph = make_graph(names, options.graph, random)
+        self.graph = make_graph(names, options.graph, rng)
 
     @cached_property
     def features(self) -> Vectors:
@@ -76,7 +76,7 @@ class Federation:
 
         options, classes = self._options, len(self.given.names)
         local = options.local if method == "fedprox" else replace(options.local, proximal=0)
-        counts, random = (
+        counts, rng = (
             np.array([*map(len, self.clients)], float),
             np.random.default_rng(options.seed),
         )
@@ -85,7 +85,7 @@ class Federation:
         for number in counted(range(options.rounds), options.rounds, f"{method} rounds", progress):
             shares = counts / counts.sum()
             if method == "consensus":
-                mixing = mix(self.graph, counts, options.graph.rounds, random)
+                mixing = mix(self.graph, counts, options.graph.rounds, rng)
                 shares, broadcasts = mixing.shares, broadcasts + mixing.rounds * len(counts)
             weight, bias = np.zeros_like(head.weight), np.zeros_like(head.bias)
             for client, share in zip(self.clients, shares, strict=True):
@@ -99,14 +99,14 @@ class Federation:
 
 
 def _split(
-    given: Labelled, percent: float, random: np.random.Generator
+    given: Labelled, percent: float, rng: np.random.Generator
 ) -> tuple[list[Positions], Positions]:
     """Return the training examples of each class, and the test examples of all."""
     if len(given.names) < 2:
         raise LandSiftError("There is only one class; give examples of two or more.")
     train, test = [], []
     for number, name in enumerate(given.names):
-        members = random.permutation(np.flatnonzero(given.labels == number))
+        members = rng.permutation(np.flatnonzero(given.labels == number))
         if len(members) < 2:
             raise LandSiftError(f'"{name}" has one example; give one to train on and one to test.')
         cut = int(np.clip(round(len(members) * percent / 100), 1, len(members) - 1))
@@ -116,7 +116,7 @@ def _split(
 
 
 def _deal(
-    classes: list[Positions], options: SimulationOptions, random: np.random.Generator
+    classes: list[Positions], options: SimulationOptions, rng: np.random.Generator
 ) -> list[Positions]:
     count, everything = options.clients, np.concatenate(classes)
     if len(everything) < count:
@@ -127,6 +127,6 @@ def _deal(
         return [everything[number::count] for number in range(count)]
     hands = []
     for members in classes:
-        shares = random.dirichlet([max(options.concentration, 1e-3)] * count)
+        shares = rng.dirichlet([max(options.concentration, 1e-3)] * count)
         hands.append(np.split(members, (shares.cumsum()[:-1] * len(members)).round().astype(int)))
     return [np.concatenate(parts) for parts in zip(*hands, strict=True)]

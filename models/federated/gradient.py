@@ -37,7 +37,7 @@ def train_round(
 
     With `network`, batches of features come from its function and its encoder is trained in place.
     """
-    device, random = best_device(), np.random.default_rng(seed)
+    device, rng = best_device(), np.random.default_rng(seed)
     stored, targets, weight, bias = (
         torch.tensor(array, device=device) for array in (features, labels, start.weight, start.bias)
     )
@@ -54,7 +54,7 @@ def train_round(
     batches = [
         batch
         for _ in range(options.epochs)
-        for batch in np.array_split(random.permutation(len(labels)), -(-len(labels) // size))
+        for batch in np.array_split(rng.permutation(len(labels)), -(-len(labels) // size))
     ]
     for batch in counted(batches, len(batches), "steps", progress):
         x = network[1](batch) if network else stored[batch]

@@ -33,12 +33,12 @@ class Graph:
         return LinkGraph(self.places.tolist(), np.argwhere(np.triu(self.linked)).tolist(), self.crs)
 
 
-def make_graph(names: Sequence[str], options: GraphOptions, random: np.random.Generator) -> Graph:
+def make_graph(names: Sequence[str], options: GraphOptions, rng: np.random.Generator) -> Graph:
     count = len(names)
     if options.places:
         return _from_places(names, options.places, options.range_km)
     if options.topology == "geometric":
-        places = random.random((count, 2))
+        places = rng.random((count, 2))
         gaps = cdist(places, places)
         # Above the radius at which such graphs are mostly connected, and never below this one's.
         radius = max(np.sqrt(2 * np.log(count) / (np.pi * count)) * 1.3, _connecting(gaps))

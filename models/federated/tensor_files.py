@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import os
-import pickle
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -160,9 +159,11 @@ def _npz(path: Path, closer: ExitStack) -> TensorFile:
 def _torch(path: Path, closer: ExitStack) -> TensorFile:
     import torch
 
+    from ..refusal import Refusal
+
     try:
         state = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    except pickle.UnpicklingError as error:
+    except Refusal as error:
         raise _runs_code(path) from error
     if isinstance(state, dict):
         state = next((state[key] for key in _WRAPPERS if isinstance(state.get(key), dict)), state)

@@ -90,7 +90,7 @@ def _ask(url: str, endpoint: Endpoint, prompt: str) -> str:
     for name, value in endpoint.headers.items():
         request.add_unredirected_header(name, value.strip())  # A redirect must not pass the key on.
     try:
-        with urllib.request.urlopen(request, timeout=_SECONDS) as response:  # noqa: S310
+        with urllib.request.urlopen(request, timeout=_SECONDS) as response:  # noqa: S310  # nosec B310
             content = json.loads(response.read(_MAX_BYTES))["choices"][0]["message"]["content"]
         return _THINKING.sub("", content)
     except urllib.error.HTTPError as error:

@@ -33,11 +33,11 @@ def draw_episodes(
     groups: Positions | None = None,
 ) -> Iterator[Episode]:
     """Yield episodes without end. No query shares a group with the support."""
-    random = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     groups = np.arange(len(labels)) if groups is None else groups
     while True:
-        chosen = random.choice(classes, min(ways, len(classes)), replace=False)
-        members = [random.permutation(np.flatnonzero(labels == label)) for label in chosen]
+        chosen = rng.choice(classes, min(ways, len(classes)), replace=False)
+        members = [rng.permutation(np.flatnonzero(labels == label)) for label in chosen]
         support = np.array([some[:shots] for some in members])
         asked = [some[~np.isin(groups[some], groups[support])][:queries] for some in members]
         answers = np.repeat(np.arange(len(chosen)), [len(some) for some in asked])

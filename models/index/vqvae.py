@@ -60,13 +60,13 @@ class VqVae(nn.Module):
 
 def train_vqvae(patches: NDArray[np.uint8], progress: Progress) -> Tensors:
     torch.manual_seed(0)
-    network, random = VqVae().to(best_device()), np.random.default_rng(0)
+    network, rng = VqVae().to(best_device()), np.random.default_rng(0)
     optimiser = torch.optim.Adam(network.parameters(), 2e-3)
     for step in counted(range(_STEPS), _STEPS, "VQ-VAE steps", progress):
-        batch = patches[random.integers(len(patches), size=_BATCH)]
+        batch = patches[rng.integers(len(patches), size=_BATCH)]
         if step in (0, _STEPS // 3):  # Codes that start among the latents all get used.
             seen = network.encode(batch)[1].detach().flatten(0, 2)
-            network.codebook.data = seen[random.choice(len(seen), _CODES, replace=False)]
+            network.codebook.data = seen[rng.choice(len(seen), _CODES, replace=False)]
         images, latents, codes = network.encode(batch)
         chosen = network.codebook[codes]
         rebuilt = network.up((latents + (chosen - latents).detach()).permute(0, 3, 1, 2))

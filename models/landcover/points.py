@@ -20,11 +20,11 @@ def draw_points(
     In shuffled order, whoever stops labelling early still has a random sample.
     """
     POINTS_PER_CLASS.check(per_class)
-    random, drawn = np.random.default_rng(seed), []
+    rng, drawn = np.random.default_rng(seed), []
     with Site(progress, {"map": class_map}, {}) as site:
         # Each class's chosen pixels, by their place among that class's pixels still to come.
         ahead = {
-            code: random.choice(count, min(per_class, count), replace=False)
+            code: rng.choice(count, min(per_class, count), replace=False)
             for code, count in site.census.items()
         }
         for window, layers in site.stream(lambda block: dict(block.maps), halo=0):
@@ -35,7 +35,7 @@ def draw_points(
                 drawn += [(place, code) for place in np.column_stack(places).tolist()]
                 ahead[code] = ranks[ranks >= len(pixels)] - len(pixels)
     names = {entry.code: entry.name for entry in NO_LEGEND.classes(ahead, class_map.path)}
-    shuffled = [drawn[number] for number in random.permutation(len(drawn))]
+    shuffled = [drawn[number] for number in rng.permutation(len(drawn))]
     codes = [code for _, code in shuffled]
     return Points(
         [place for place, _ in shuffled], codes, [names[c] for c in codes], site.frame.crs

@@ -90,10 +90,10 @@ def evaluate_retrieval(
 def make_split(labels: NDArray[np.intp], kind: str) -> Split:
     if not len(labels) or labels.max() == 0 or np.bincount(labels).min() < 5:
         raise LandSiftError("There are too few examples; give two classes of five or more.")
-    random, parts = np.random.default_rng(0), []
+    rng, parts = np.random.default_rng(0), []
     for label in range(labels.max() + 1):
         members = np.flatnonzero(labels == label)
-        members = members if kind.endswith("in order") else random.permutation(members)
+        members = members if kind.endswith("in order") else rng.permutation(members)
         if kind.startswith("60:40"):
             train, test = np.split(members, [len(members) * 6 // 10])
             parts.append((train, test, test))

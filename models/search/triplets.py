@@ -25,7 +25,7 @@ def train_layers(
     embeddings: Vectors, labels: NDArray[np.intp], bits: int, progress: Progress
 ) -> Tensors:
     torch.manual_seed(0)
-    device, random = best_device(), np.random.default_rng(0)
+    device, rng = best_device(), np.random.default_rng(0)
     centre, whitening = embeddings.mean(axis=0), _whitening(embeddings, labels)
     inputs = torch.tensor((embeddings - centre) @ whitening, device=device)
     widths = (embeddings.shape[1], *_HIDDEN, bits)
@@ -35,8 +35,8 @@ def train_layers(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-4, total_steps=_STEPS)
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     for _ in counted(range(_STEPS), _STEPS, "training steps", progress):
-        chosen = random.permutation(len(members))[:_CLASSES]
-        batch = np.concatenate([random.choice(members[number], _EACH) for number in chosen])
+        chosen = rng.permutation(len(members))[:_CLASSES]
+        batch = np.concatenate([rng.choice(members[number], _EACH) for number in chosen])
         x = inputs[batch] + _NOISE * torch.randn(len(batch), widths[0], device=device)
         for number, layer in enumerate(layers):
             x = layer(nn.functional.leaky_relu(x, LEAK) if number else x)

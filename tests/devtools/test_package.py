@@ -1,6 +1,11 @@
 import configparser
+import json
+import shutil
+import subprocess
 import tomllib
 import zipfile
+
+from packaging.requirements import Requirement
 
 from landsift.devtools import ROOT
 from landsift.devtools.package import resources, write_zip
@@ -25,3 +30,32 @@ def test_the_wheel_lists_every_package_of_the_api():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     folders = [f.parent for top in ("imagery", "models") for f in (ROOT / top).rglob("__init__.py")]
     assert {".".join(("landsift", *f.relative_to(ROOT).parts)) for f in folders} <= set(listed)
+
+
+def test_the_zip_meets_the_plugin_repositorys_rules(tmp_path):
+    path = write_zip(tmp_path, {"tracker": "https://example.org/a%20b"})
+    shutil.unpack_archive(path, tmp_path)
+    folder = tmp_path / "landsift"
+    text = (folder / "metadata.txt").read_text("utf-8")
+    assert {"tracker=https://example.org/a%20b", "qgisMaximumVersion=4.99"} <= set(
+        text.splitlines()
+    )
+    assert path.stat().st_size < 25e6
+    assert all(b"\0" not in file.read_bytes() for file in folder.rglob("*") if file.is_file())
+    bandit = subprocess.run(["bandit", "-qr", folder], capture_output=True, text=True, check=False)
+    assert bandit.returncode == 0, bandit.stdout
+    scan = subprocess.check_output(
+        ["detect-secrets", "scan", "--all-files", "--no-verify"], cwd=folder
+    )
+    assert json.loads(scan)["results"] == {}
+
+
+def test_set_up_pins_every_library_that_the_wheel_needs():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for name, wanted in (
+        ("light", project["dependencies"]),
+        ("full", project["optional-dependencies"]["search"]),
+    ):
+        lines = (ROOT / "engine" / "requirements" / f"{name}.txt").read_text().splitlines()[1:]
+        pins = dict(line.split("==") for line in lines)
+        assert all(pins[need.name] in need.specifier for need in map(Requirement, wanted))

@@ -173,7 +173,7 @@ def run_from_the_dialogs(dock):
 
 def update_a_land_cover_map(_):
     project.clear()
-    dock, land = qgis.utils.plugins["landsift"].docks["landcover"], Landscape(SITE)
+    dock, land = qgis.utils.plugins["landsift"].desktop.docks["landcover"], Landscape(SITE)
     dock.show()
     paths = {"MAP": land.map, "BEFORE": land.before.files[0], "AFTER": land.after.files[0]}
     layers = {name: iface.addRasterLayer(raster.path, name) for name, raster in paths.items()}
@@ -194,7 +194,7 @@ def update_a_land_cover_map(_):
 
 def map_a_disaster(_):
     project.clear()
-    dock = qgis.utils.plugins["landsift"].docks["disasters"]
+    dock = qgis.utils.plugins["landsift"].desktop.docks["disasters"]
     dock.show()
     iface.addRasterLayer(str(write_raster(SITE / "town.tif", town.pixels())), "town")
     project.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
@@ -243,7 +243,7 @@ def map_a_disaster(_):
 
 
 def aggregate_site_files(_):
-    dock = qgis.utils.plugins["landsift"].docks["federation"]
+    dock = qgis.utils.plugins["landsift"].desktop.docks["federation"]
     dock.show()
     files = [SITE / f"{name}.npz" for name in ("north", "south", "other")]
     for number, file in enumerate(files):
@@ -292,7 +292,7 @@ def main():
     sys.excepthook = lambda *error: slot_errors.extend(traceback.format_exception(*error))
     try:
         iface.mainWindow().resize(1400, 900)
-        dock = qgis.utils.plugins["landsift"].docks["search"]
+        dock = qgis.utils.plugins["landsift"].desktop.docks["search"]
         dock.toggleViewAction().trigger()
         for step in (
             build_an_index,

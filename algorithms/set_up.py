@@ -1,0 +1,44 @@
+"""The `setup` tool."""
+
+from __future__ import annotations
+
+from qgis.core import QgsProcessingOutputString
+from qgis.PyQt.QtGui import QIcon
+
+from ..options.setup import BUILDS
+from .base import Parameters, Tool
+from .host import icon, tr
+from .settings import PYTHON, create_installer, setting
+
+
+class SetUp(Tool):
+    def name(self) -> str:
+        return "setup"
+
+    def displayName(self) -> str:
+        return tr("Set up LandSift")
+
+    def icon(self) -> QIcon:
+        return icon("setup")
+
+    def tags(self) -> list[str]:
+        return tr("install,setup,python,gpu").split(",")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Downloads the private Python that LandSift computes with. Run it once, before any "
+            "other tool. It needs no administrator, and changes nothing in QGIS.\n"
+            "cpu and gpu run every job. light is much smaller, and runs the land-cover tools and "
+            "Aggregate models."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        self.add_choice("BUILD", tr("Build"), BUILDS, advanced=False)
+        self.addOutput(QgsProcessingOutputString("PYTHON", tr("Python to compute with")))
+
+    def compute(self) -> Parameters:
+        info = create_installer(self.report, self.feedback.isCanceled).install(self.choice("BUILD"))
+        self.feedback.pushInfo(tr("LandSift is ready."))
+        if setting(PYTHON):
+            self.feedback.pushWarning(tr("A Python of your own is chosen, and is used instead."))
+        return {"PYTHON": info.python}

@@ -1,0 +1,35 @@
+"""What the worker has to work with."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from importlib.metadata import distributions
+
+from ..options.results import WorkerInfo
+from ..progress import Progress, silent
+from .cores import core_count
+from .encoders.loading import best_device
+
+_OF_INTEREST = {
+    "numpy",
+    "rasterio",
+    "scipy",
+    "shapely",
+    "torch",
+    "onnxruntime",
+    "timm",
+    "open_clip_torch",
+}
+
+
+def describe_worker(progress: Progress = silent) -> WorkerInfo:
+    found = {each.name.replace("-", "_"): each.version for each in distributions()}
+    versions = {"Python": sys.version.split()[0]} | {
+        n: found[n] for n in sorted(_OF_INTEREST & set(found))
+    }
+    try:
+        importlib.import_module("open_clip")
+    except (ImportError, OSError, RuntimeError) as error:
+        return WorkerInfo(sys.executable, versions, core_count(), "", str(error))
+    return WorkerInfo(sys.executable, versions, core_count(), best_device())

@@ -1,0 +1,129 @@
+import json
+import subprocess
+
+import pytest
+import shapely
+from qgis import processing
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProject,
+    QgsVectorLayer,
+)
+
+from landsift.tests import town
+from landsift.tests.helpers import UTM, outline, write_raster
+from landsift.tests.landscape import read
+
+pytestmark = pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree", "plugins_folder")
+
+
+def through_qgis_process(name, **inputs):
+    request = json.dumps({"inputs": inputs}, default=str)
+    command = ["qgis_process", "run", f"landsift:{name}", "-"]
+    done = subprocess.run(command, input=request, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+
+
+def examples(path, *rows):
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"class": name},
+            "geometry": shapely.geometry.mapping(outline(window)),
+        }
+        for name, window in rows
+    ]
+    crs = {"type": "name", "properties": {"name": UTM}}
+    path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": features}))
+    return str(path)
+
+
+def values(path, field):
+    return sorted(feature[field] for feature in QgsVectorLayer(str(path)).getFeatures())
+
+
+def test_the_land_cover_chain_equals_the_update(land, tmp_path):
+    inputs = {
+        "MAP": land.map.path,
+        "BEFORE": land.before.files[0].path,
+        "AFTER": land.after.files[0].path,
+    }
+    chained, change = tmp_path / "chained.tif", tmp_path / "change.tif"
+    through_qgis_process(
+        "Land cover step by step", **inputs, updated_land_cover=chained, change=change
+    )
+    whole = processing.run("landsift:updatelandcover", {**inputs, "OUTPUT": "TEMPORARY_OUTPUT"})
+    assert (read(chained) == read(whole["OUTPUT"])).all()
+
+
+def test_index_search_and_dissolve(tmp_path):
+    image = write_raster(tmp_path / "small.tif", town.pixels()[:, :96, 320:448])
+    outputs = {"index": "i.landsift", "similar_patches": "hits.gpkg", "regions": "regions.gpkg"}
+    outputs = {name: tmp_path / file for name, file in outputs.items()}
+    extent = f"528000,528016,4978984,4979000 [{UTM}]"
+    through_qgis_process(
+        "Index, search and dissolve", INPUT=image, EXTENT=extent, COUNT=4, **outputs
+    )
+    assert values(outputs["similar_patches"], "rank") == [1, 2, 3, 4]
+    assert 1 <= len(values(outputs["regions"], "rank")) < 4
+
+
+def test_disaster_from_before_and_after(burnt, tmp_path):
+    before, damage = (
+        write_raster(tmp_path / "before.tif", town.pixels(False)),
+        tmp_path / "damage.gpkg",
+    )
+    through_qgis_process(
+        "Disaster from before and after",
+        BEFORE=before,
+        AFTER=burnt,
+        damage=damage,
+        anomalies=tmp_path / "all.gpkg",
+    )
+    found = shapely.union_all(
+        [shapely.from_wkt(f.geometry().asWkt()) for f in QgsVectorLayer(str(damage)).getFeatures()]
+    )
+    assert (
+        found.symmetric_difference(
+            shapely.union_all([town.square(*c) for c in town.places("b")])
+        ).area
+        < 2000
+    )
+
+
+def test_two_sites_one_map(burnt, tmp_path):
+    inputs = {
+        "FIRST_EXAMPLES": examples(tmp_path / "a.geojson", ("meadow", (0, 0, 192, 192))),
+        "SECOND_EXAMPLES": examples(tmp_path / "b.geojson", ("forest", (400, 0, 192, 192))),
+        "global_model": tmp_path / "global.safetensors",
+        "classified_tiles": tmp_path / "tiles.gpkg",
+    }
+    through_qgis_process("Two sites, one map", FIRST_IMAGE=burnt, SECOND_IMAGE=burnt, **inputs)
+    assert 40 < values(tmp_path / "tiles.gpkg", "class").count("meadow") < 60
+
+
+def test_a_models_outputs_arrive_styled_from_one_warm_worker(plugin, burnt, tmp_path):
+    layers = [
+        QgsVectorLayer(
+            examples(tmp_path / f"{n}.geojson", (n, (x, 0, 192, 192)), ("unwanted", (0, 300, 9, 9)))
+        )
+        for n, x in (("meadow", 0), ("forest", 400))
+    ]
+    for layer in QgsProject.instance().addMapLayers(layers):
+        layer.select(0)
+    first, second = (QgsProcessingFeatureSourceDefinition(layer.id(), True) for layer in layers)
+    parameters = {"FIRST_EXAMPLES": first, "SECOND_EXAMPLES": second}
+    parameters |= dict.fromkeys(("FIRST_IMAGE", "SECOND_IMAGE"), str(burnt))
+    parameters |= dict.fromkeys(("global_model", "classified_tiles"), "TEMPORARY_OUTPUT")
+    workers = set(plugin.engine._idle)
+    processing.runAndLoadResults("landsift:Two sites, one map", parameters)
+    assert len(set(plugin.engine._idle) - workers) <= 1
+    [tiles] = QgsProject.instance().mapLayersByName("Classified tiles")
+    assert [entry.value() for entry in tiles.renderer().categories()] == ["meadow", "forest"]
+
+
+def test_every_tool_has_an_icon_tags_and_help():
+    for tool in QgsApplication.processingRegistry().providerById("landsift").algorithms():
+        assert (tool.icon().isNull(), len(tool.shortHelpString()) > 60) == (False, True), tool.id()
+        assert tool.tags() or tool.group() == "Workflows", tool.id()

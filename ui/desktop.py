@@ -1,0 +1,87 @@
+"""What LandSift adds to the main window: a toolbar, a menu, the docks and the set-up dialog."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+from qgis.core import Qgis
+from qgis.gui import QgisInterface, QgsDockWidget
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtWidgets import QMenu, QPushButton
+
+from ..algorithms.host import icon, tr
+from ..algorithms.provider import WORKFLOWS, load_workflow
+from ..algorithms.settings import chosen_python
+from ..engine.client import Engine
+from .disaster_dock import DisasterDock
+from .federation_dock import FederationDock
+from .landcover_dock import LandCoverDock
+from .search_dock import SearchDock
+from .setup_dialog import SetupDialog
+
+
+class Desktop:
+    def __init__(self, iface: QgisInterface, engine: Engine) -> None:
+        self._iface, window, canvas = iface, iface.mainWindow(), iface.mapCanvas()
+        self.setup = SetupDialog(engine, window)
+        self.docks: dict[str, QgsDockWidget] = {
+            "search": SearchDock(canvas, engine, window),
+            "landcover": LandCoverDock(engine, window),
+            "disasters": DisasterDock(canvas, engine, window),
+            "federation": FederationDock(engine, window),
+        }
+        self._toolbar, self._menu = iface.addToolBar("LandSift"), QMenu("LandSift", window)
+        self._toolbar.setObjectName("LandSiftToolbar")
+        for name, dock in self.docks.items():
+            # As tabs, each has the window's whole height, which a laptop needs.
+            iface.addTabifiedDockWidget(
+                Qt.DockWidgetArea.RightDockWidgetArea, dock, [self.docks["search"].objectName()]
+            )
+            dock.hide()
+            action = dock.toggleViewAction()
+            action.setIcon(icon(name))
+            action.triggered.connect(partial(self._opened, dock))
+            self._toolbar.addAction(action)
+            self._menu.addAction(action)
+        self._menu.addSeparator()
+        workflows = self._menu.addMenu(tr("Open a workflow in the modeler"))
+        for path in WORKFLOWS:
+            workflows.addAction(
+                load_workflow(path).displayName(), partial(self.open_workflow, path)
+            )
+        self._toolbar.addAction(self._menu.addAction(icon("setup"), tr("Set up…"), self.setup.show))
+        iface.rasterMenu().addMenu(self._menu)
+        if not chosen_python():
+            self._invite()
+
+    def close(self) -> None:
+        self._iface.rasterMenu().removeAction(self._menu.menuAction())
+        self._iface.mainWindow().removeToolBar(self._toolbar)
+        self.setup.runs.cancel()
+        for dock in self.docks.values():
+            dock.shut_down()
+            self._iface.removeDockWidget(dock)
+        for widget in (self._menu, self._toolbar, self.setup, *self.docks.values()):
+            widget.deleteLater()
+
+    def open_workflow(self, path: Path) -> None:
+        from processing.modeler.ModelerDialog import ModelerDialog
+
+        # Without a file, saving asks for one: a plugin update would overwrite the shipped one.
+        (model := load_workflow(path)).setSourceFilePath("")
+        self.modeler = ModelerDialog.create(model)
+        self.modeler.show()
+
+    def _opened(self, dock: QgsDockWidget, shown: bool) -> None:
+        if shown:
+            dock.raise_()
+            if not chosen_python():
+                self.setup.show()
+
+    def _invite(self) -> None:
+        bar, button = self._iface.messageBar(), QPushButton(tr("Set up…"))
+        message = bar.createMessage("LandSift", tr("One download is needed before the first run."))
+        message.layout().addWidget(button)
+        button.clicked.connect(self.setup.show)
+        bar.pushWidget(message, Qgis.MessageLevel.Info, 20)
