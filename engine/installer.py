@@ -145,6 +145,8 @@ class Installer:
         finally:
             process.kill()
             process.wait()
+            if process.stdin:
+                process.stdin.close()
         if status:
             cause = " ".join(
                 b" ".join(lines).decode(errors="replace").rpartition("error:")[2].split()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from qgis.core import Qgis
 from qgis.gui import QgisInterface, QgsDockWidget
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import QMenu, QPushButton
 
 from ..algorithms.host import icon, tr
@@ -34,14 +34,11 @@ class Desktop:
         self._toolbar, self._menu = iface.addToolBar("LandSift"), QMenu("LandSift", window)
         self._toolbar.setObjectName("LandSiftToolbar")
         for name, dock in self.docks.items():
-            # As tabs, each has the window's whole height, which a laptop needs.
-            iface.addTabifiedDockWidget(
-                Qt.DockWidgetArea.RightDockWidgetArea, dock, [self.docks["search"].objectName()]
-            )
+            iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, dock)
             dock.hide()
             action = dock.toggleViewAction()
             action.setIcon(icon(name))
-            action.triggered.connect(partial(self._opened, dock))
+            action.toggled.connect(partial(self._opened, dock))
             self._toolbar.addAction(action)
             self._menu.addAction(action)
         self._menu.addSeparator()
@@ -74,10 +71,24 @@ class Desktop:
         self.modeler.show()
 
     def _opened(self, dock: QgsDockWidget, shown: bool) -> None:
-        if shown:
-            dock.raise_()
-            if not chosen_python():
-                self.setup.show()
+        if not shown:
+            return
+        window = self._iface.mainWindow()
+        # As tabs, each has the window's whole height. Stacked, they outgrow a laptop's screen.
+        for other in self.docks.values():
+            is_beside = window.dockWidgetArea(other) == window.dockWidgetArea(dock)
+            is_docked = not (other.isHidden() or other.isFloating() or dock.isFloating())
+            if (
+                other is not dock
+                and is_beside
+                and is_docked
+                and other not in window.tabifiedDockWidgets(dock)
+            ):
+                window.tabifyDockWidget(other, dock)
+                break
+        QTimer.singleShot(0, dock.raise_)
+        if not chosen_python():
+            self.setup.show()
 
     def _invite(self) -> None:
         bar, button = self._iface.messageBar(), QPushButton(tr("Set up…"))

@@ -35,7 +35,7 @@ class IndexPanel(QWidget):
         super().__init__()
         self._canvas, self._engine = canvas, engine
         self._layer_id: str | None = None
-        self._build_failed = False
+        self._build_failed = self._is_ready = False
         self._checks, self._builds = TaskLane(self), TaskLane(self)
         self.layers = QgsMapLayerComboBox()
         self.layers.setFilters(Qgis.LayerFilter.RasterLayer)
@@ -89,7 +89,12 @@ class IndexPanel(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self.refresh()
+        if not self._is_ready:  # Coming back from another tab must not end a search.
+            self.refresh()
+
+    def _set_ready(self, ready: bool) -> None:
+        self._is_ready = ready
+        self.readyChanged.emit(ready)
 
     def _follow_layer(self, layer: QgsRasterLayer | None) -> None:
         # The box also signals when other layers come and go.
@@ -102,7 +107,7 @@ class IndexPanel(QWidget):
         """Look at the current layer's index. A hidden panel starts no worker."""
         self._checks.cancel()
         self._offer.hide()
-        self.readyChanged.emit(False)
+        self._set_ready(False)
         layer = self.layers.currentLayer()
         self.file.setEnabled(layer is not None)
         self.file.blockSignals(True)
@@ -130,7 +135,7 @@ class IndexPanel(QWidget):
 
     def _accept(self, summary: IndexSummary) -> None:
         self.status.say(tr("{:,} tiles, encoded with {}.").format(summary.tiles, summary.encoder))
-        self.readyChanged.emit(True)
+        self._set_ready(True)
 
     def _offer_build(self, plan: str) -> None:
         self.status.say(tr("This layer has no index yet. It would hold {}.").format(plan))
@@ -139,7 +144,7 @@ class IndexPanel(QWidget):
     def _refuse(self, message: str) -> None:
         self.status.warn(message)
         self._offer.show()
-        self.readyChanged.emit(False)
+        self._set_ready(False)
 
     def _build(self) -> None:
         raster, index = self.raster(), self.index

@@ -3,16 +3,19 @@ import subprocess
 
 import pytest
 import shapely
+from processing.gui.AlgorithmExecutor import executeIterating
 from qgis import processing
 from qgis.core import (
     QgsApplication,
+    QgsProcessingContext,
     QgsProcessingFeatureSourceDefinition,
+    QgsProcessingFeedback,
     QgsProject,
     QgsVectorLayer,
 )
 
 from landsift.tests import town
-from landsift.tests.helpers import UTM, outline, write_raster
+from landsift.tests.helpers import TREE, UTM, outline, write_raster
 from landsift.tests.landscape import read
 
 pytestmark = pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree", "plugins_folder")
@@ -127,3 +130,25 @@ def test_every_tool_has_an_icon_tags_and_help():
     for tool in QgsApplication.processingRegistry().providerById("landsift").algorithms():
         assert (tool.icon().isNull(), len(tool.shortHelpString()) > 60) == (False, True), tool.id()
         assert tool.tags() or tool.group() == "Workflows", tool.id()
+
+
+def test_a_tool_iterates_over_features_and_takes_layers_from_a_project_file(site, index, tmp_path):
+    places = examples(tmp_path / "places.geojson", ("a", TREE), ("b", (0, 256, 128, 128)))
+    tool = QgsApplication.processingRegistry().createAlgorithmById("landsift:searchsimilar")
+    parameters = {
+        "INDEX": str(index),
+        "EXAMPLES": places,
+        "COUNT": 2,
+        "OUTPUT": str(tmp_path / "hits.gpkg"),
+    }
+    context = QgsProcessingContext()
+    context.setProject(project := QgsProject.instance())
+    assert executeIterating(tool, parameters, "EXAMPLES", context, QgsProcessingFeedback())
+    assert [values(file, "rank") for file in tmp_path.glob("hits_*.gpkg")] == [[1, 2]] * 2
+
+    project.addMapLayer(QgsVectorLayer(places, "My places"))
+    project.write(str(tmp_path / "work.qgz"))
+    arguments = {**parameters, "EXAMPLES": "My places", "PROJECT_PATH": tmp_path / "work.qgz"}
+    command = ["qgis_process", "run", tool.id(), *(f"--{k}={v}" for k, v in arguments.items())]
+    subprocess.run(command, check=True, capture_output=True)
+    assert values(tmp_path / "hits.gpkg", "rank") == [1, 2]

@@ -24,6 +24,7 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QDockWidget
 from safetensors.numpy import load_file
 
+from landsift.algorithms.provider import WORKFLOWS
 from landsift.tests import town
 from landsift.tests.helpers import COPY, TREE, UTM, outline, wait_until, write_raster
 from landsift.tests.landscape import Landscape
@@ -174,7 +175,7 @@ def run_from_the_dialogs(dock):
 def update_a_land_cover_map(_):
     project.clear()
     dock, land = qgis.utils.plugins["landsift"].desktop.docks["landcover"], Landscape(SITE)
-    dock.show()
+    dock.setUserVisible(True)
     paths = {"MAP": land.map, "BEFORE": land.before.files[0], "AFTER": land.after.files[0]}
     layers = {name: iface.addRasterLayer(raster.path, name) for name, raster in paths.items()}
     QTest.mouseClick(dock.run_button, LEFT)
@@ -195,7 +196,7 @@ def update_a_land_cover_map(_):
 def map_a_disaster(_):
     project.clear()
     dock = qgis.utils.plugins["landsift"].desktop.docks["disasters"]
-    dock.show()
+    dock.setUserVisible(True)
     iface.addRasterLayer(str(write_raster(SITE / "town.tif", town.pixels())), "town")
     project.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
     canvas.zoomToFullExtent()
@@ -244,7 +245,7 @@ def map_a_disaster(_):
 
 def aggregate_site_files(_):
     dock = qgis.utils.plugins["landsift"].desktop.docks["federation"]
-    dock.show()
+    dock.setUserVisible(True)
     files = [SITE / f"{name}.npz" for name in ("north", "south", "other")]
     for number, file in enumerate(files):
         np.savez(file, w=np.full(2 + number // 2, float(number)))
@@ -261,6 +262,25 @@ def aggregate_site_files(_):
     assert dock.table.topLevelItem(1).text(2) == "50%"
     assert load_file(SITE / "joint.safetensors")["w"].tolist() == [0.5, 0.5]
     dock.close()
+
+
+def see_everything_on_a_laptop(_):
+    desktop, window = qgis.utils.plugins["landsift"].desktop, iface.mainWindow()
+    for dock in desktop.docks.values():
+        dock.show()
+    QTest.qWait(100)
+    assert window.minimumSizeHint().height() < 720
+    for path in WORKFLOWS:
+        desktop.open_workflow(path)
+        assert desktop.modeler.model().validate()[0]
+        desktop.modeler.close()
+    desktop.setup.show()
+    wait_until(lambda: not desktop.setup.runs.is_busy)
+    assert desktop.setup.status.label.text().startswith("Ready for all jobs")
+    QTest.mouseClick(desktop.setup.copy_button, LEFT)
+    assert "rasterio 1." in QgsApplication.clipboard().text()
+    desktop.setup.close()
+    desktop.docks["search"].raise_()
 
 
 def tasks():
@@ -304,6 +324,7 @@ def main():
             update_a_land_cover_map,
             map_a_disaster,
             aggregate_site_files,
+            see_everything_on_a_laptop,
             reload_during_a_build,
         ):
             step(dock)
