@@ -46,6 +46,8 @@ class SceneTool(TileTool):
         """Add the same for a tool that only cuts examples, tucked away as few need them."""
         known = {definition.name() for definition in self.parameterDefinitions()}
         self.add_scene_options()
+        for name in ("AREA", "BOUNDARY"):  # The examples say where to look.
+            self.removeParameter(name)
         for definition in self.parameterDefinitions():
             if definition.name() not in {*known, "BANDS", "TILE_SIZE"}:
                 definition.setFlags(definition.flags() | Qgis.ProcessingParameterFlag.Advanced)

@@ -143,7 +143,7 @@ def test_a_tool_iterates_over_features_and_takes_layers_from_a_project_file(site
     }
     context = QgsProcessingContext()
     context.setProject(project := QgsProject.instance())
-    assert executeIterating(tool, parameters, "EXAMPLES", context, QgsProcessingFeedback())
+    assert executeIterating(tool, dict(parameters), "EXAMPLES", context, QgsProcessingFeedback())
     assert [values(file, "rank") for file in tmp_path.glob("hits_*.gpkg")] == [[1, 2]] * 2
 
     project.addMapLayer(QgsVectorLayer(places, "My places"))

@@ -141,8 +141,10 @@ def test_a_vrt_changes_with_its_members_and_not_with_its_statistics(tmp_path):
         open_index(index)
 
 
-def test_an_index_of_format_1_opens_and_answers():
-    folder = Path(__file__).parent / "format_1"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_index_of_each_format_opens_and_answers(version):
+    folder = Path(__file__).parent / f"format_{version}"
     [hit, *others] = search_similar(folder / "a.landsift", Query(image=str(folder / "a.png"))).hits
-    assert (hit.source, len(others)) == (str(folder / "a.png"), 1)
+    # An integer index drops a tile whose code is the opposite of the query's.
+    assert (hit.source, len(others)) == (str(folder / "a.png"), int(version == 1))
     assert hit.score > 0.9
