@@ -30,6 +30,7 @@ dependencies:
       - pydantic==2.14.4
       - shapely==2.2.0
       - faiss-cpu==1.16.1
+      - distributed==2026.11.0
       - flwr==1.42.0
       - truststore==0.10.4
       - PyQt6

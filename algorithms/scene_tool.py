@@ -13,7 +13,7 @@ from qgis.core import (
     QgsProcessingParameterFile,
 )
 
-from ..options.inputs import RasterInput
+from ..options.inputs import RasterInput, Region
 from ..options.results import SceneMap
 from ..options.scenes import MODEL_SUFFIX, SCENE_GRID, Examples, SceneInput
 from ..options.search import INDEX_SUFFIX
@@ -53,13 +53,15 @@ class SceneTool(TileTool):
                 definition.setFlags(definition.flags() | Qgis.ProcessingParameterFlag.Advanced)
 
     def scene(self) -> SceneInput:
-        raster, mask = self.image("INPUT"), self.rasters.get("MASK")
-        return SceneInput(
-            raster, self.path("INDEX"), mask, self.area(), self.grid(), self.encoder()
-        )
+        return self._scene(self.area())
 
     def scene_if_any(self) -> SceneInput | None:
-        return self.scene() if "INPUT" in self.rasters or self.path("INDEX") else None
+        """Return the scene of `add_example_options`. QGIS crashes if asked for its area."""
+        return self._scene(()) if "INPUT" in self.rasters or self.path("INDEX") else None
+
+    def _scene(self, area: tuple[Region, ...]) -> SceneInput:
+        raster, mask = self.image("INPUT"), self.rasters.get("MASK")
+        return SceneInput(raster, self.path("INDEX"), mask, area, self.grid(), self.encoder())
 
     def image(self, name: str) -> RasterInput | None:
         raster = self.rasters.get(name)

@@ -38,9 +38,12 @@ def store(name: str, value: str) -> None:
 
 
 def home() -> Path:
-    """Outside the plugin, which updates replace, and the profile, which Windows may roam."""
+    """Outside the plugin, which updates replace, and the profile, which Windows may roam.
+
+    Always a subfolder, because the installer deletes what it finds stale in there.
+    """
     data = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation)
-    return Path(os.getenv("LANDSIFT_HOME") or Path(data, "LandSift"))
+    return Path(os.getenv("LANDSIFT_HOME") or data, "LandSift", "worker")
 
 
 def chosen_python() -> Path | None:

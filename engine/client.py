@@ -78,15 +78,13 @@ class Engine:
     def _acquire(self) -> WorkerProcess:
         python = self._python()
         variables = self._variables(python)
+        for idle in list(self._idle):
+            if not idle.is_alive or (idle.python, idle.variables) != (python, variables):
+                self._retire(idle)
         with self._lock:
             if self._closed:
                 raise Cancelled
-            warm = [
-                w
-                for w in self._idle
-                if w.is_alive and (w.python, w.variables) == (python, variables)
-            ]
-            if warm:
+            if warm := [w for w in self._idle if (w.python, w.variables) == (python, variables)]:
                 worker = warm[-1]
                 self._idle.pop(worker).cancel()
             else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import html
 import http.client
@@ -13,7 +14,7 @@ import urllib.request
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from urllib.parse import urldefrag, urljoin, urlsplit
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from ..errors import LandSiftError
 
@@ -58,15 +59,20 @@ def _download(address: str, variables: Mapping[str, str], check: Callable[[], No
     names = {"http": "HTTP_PROXY", "https": "HTTPS_PROXY"}
     proxies = {scheme: variables[name] for scheme, name in names.items() if name in variables}
     opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies or None))
-    content = io.BytesIO()
+    content, parts = io.BytesIO(), urlsplit(address)
+    login, _, host = parts.netloc.rpartition("@")
+    request = urllib.request.Request(parts._replace(netloc=host).geturl())  # noqa: S310
+    if login:
+        secret = base64.b64encode(unquote(login).encode()).decode()
+        request.add_unredirected_header("Authorization", f"Basic {secret}")
     try:
-        with opener.open(address, timeout=60) as response:
+        with opener.open(request, timeout=60) as response:
             while piece := response.read(2**16):
                 check()
                 content.write(piece)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise LandSiftError(
-            f"{urlsplit(address).hostname} cannot be reached ({getattr(error, 'reason', error)}); "
+            f"{parts.hostname} cannot be reached ({getattr(error, 'reason', error)}); "
             "check the network, and the proxy under Options > Network."
         ) from None
     return content.getvalue()

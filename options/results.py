@@ -47,12 +47,14 @@ class SearchResult:
     """`crs` is WKT, if the imagery has one; `heatmap` is None if the rasters share no map.
 
     `threshold` is the score from which all matches were found, if that was asked for.
+    `revision` changes whenever the numbers of the tiles do.
     """
 
     hits: list[Hit]
     crs: str | None
     heatmap: HeatmapRequest | None
     threshold: float | None = None
+    revision: str = ""
 
 
 @dataclass(frozen=True)

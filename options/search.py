@@ -50,6 +50,7 @@ class Query:
         text: A few English words, alone or beside examples.
         negatives: Places that are not wanted.
         right, wrong: The `Hit.tile` numbers of results that the user has marked.
+        revision: That of the result in which they were marked, to notice a changed index.
         area: Search only inside these polygons.
         find_all: Instead of `count` results, all above the threshold that the examples suggest.
     """
@@ -65,6 +66,7 @@ class Query:
     wrong: tuple[int, ...] = ()
     area: tuple[Region, ...] = ()
     find_all: bool = False
+    revision: str | None = None
 
     def __post_init__(self) -> None:
         COUNT.check(self.count)

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -14,9 +15,17 @@ from landsift.tests.helpers import TWO_LEVELS, aerial, meadow, write_raster
 from landsift.tests.landscape import Landscape
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call():
+    """A variable that differs in each test would give each a new worker."""
+    os.environ.pop("PYTEST_CURRENT_TEST", None)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _close_before_qgis_ends_gdal(qgis_app):
+    """A failed tool's traceback lives on in QGIS, so its layers must belong to the project."""
     yield
+    QgsProject.instance().clear()
     close_indexes()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from qgis.core import Qgis
 from qgis.gui import QgisInterface, QgsDockWidget
 from qgis.PyQt.QtCore import Qt, QTimer
-from qgis.PyQt.QtWidgets import QMenu, QPushButton
+from qgis.PyQt.QtWidgets import QFrame, QMenu, QPushButton, QScrollArea
 
 from ..algorithms.host import icon, tr
 from ..algorithms.provider import WORKFLOWS, load_workflow
@@ -34,6 +34,7 @@ class Desktop:
         self._toolbar, self._menu = iface.addToolBar("LandSift"), QMenu("LandSift", window)
         self._toolbar.setObjectName("LandSiftToolbar")
         for name, dock in self.docks.items():
+            _let_scroll(dock)
             iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, dock)
             dock.hide()
             action = dock.toggleViewAction()
@@ -96,3 +97,12 @@ class Desktop:
         message.layout().addWidget(button)
         button.clicked.connect(self.setup.show)
         bar.pushWidget(message, Qgis.MessageLevel.Info, 20)
+
+
+def _let_scroll(dock: QgsDockWidget) -> None:
+    """Beside other panels, a dock must not push the window off a small screen."""
+    page, area = dock.widget(), QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+    area.setWidget(page)
+    scroll_bar = area.verticalScrollBar().sizeHint().width()
+    area.setMinimumWidth(page.minimumSizeHint().width() + scroll_bar)
+    dock.setWidget(area)

@@ -189,7 +189,8 @@ class IndexPanel(QWidget):
         else:
             view = self._canvas.mapSettings()
             area = QgsReferencedRectangle(view.visibleExtent(), view.destinationCrs())
-            values = {"INPUT": [layer.id()], "AREA": area, "RESOLUTION": _ONLINE_METRES}
+            metres = None if layer.dataProvider().xSize() else _ONLINE_METRES
+            values = {"INPUT": [layer.id()], "AREA": area, "RESOLUTION": metres}
         self.tool_dialog = processing.createAlgorithmDialog(
             "landsift:buildindex", {**values, "OUTPUT": str(self.index)}
         )

@@ -18,7 +18,6 @@ from qgis.PyQt.QtWidgets import (
     QHBoxLayout,
     QLineEdit,
     QPushButton,
-    QScrollArea,
     QWidget,
 )
 
@@ -101,8 +100,7 @@ class LandCoverDock(QgsDockWidget):
             form.addRow(label, widget)
         for row in (buttons, self.status, self.report_button):
             form.addRow(row)
-        self.setWidget(QScrollArea(widgetResizable=True))
-        self.widget().setWidget(page)
+        self.setWidget(page)
 
     def shut_down(self) -> None:
         QgsProject.instance().cleared.disconnect(self.updates.cancel)

@@ -36,6 +36,7 @@ class QueryPanel(QWidget):
         self._image: str | None = None
         self._area: tuple[Region, ...] = ()
         self.marks: dict[int, bool] = {}
+        self.revision: str | None = None
         self.text = QgsFilterLineEdit(placeholderText=tr("Or search by words, such as blue roofs"))
         self.text.setShowSearchIcon(True)
         self.text.setMaxLength(MAX_TEXT)
@@ -68,7 +69,7 @@ class QueryPanel(QWidget):
         query = Query(
             tuple(self._regions), raster, self._image, self.count.value(), text=self.text.text()
         )
-        return replace(query, right=right, wrong=wrong, area=self._area)
+        return replace(query, right=right, wrong=wrong, area=self._area, revision=self.revision)
 
     def clear(self) -> None:
         self._regions, self._image, self.marks = [], None, {}

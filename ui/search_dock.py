@@ -83,6 +83,8 @@ class SearchDock(QgsDockWidget):
         self.query.setEnabled(ready)
         if not ready:
             # Marks are tile numbers, which mean other tiles in another or an updated index.
+            self.searches.cancel()
+            self.hits.clear()
             self.query.marks.clear()
             self._judging.setEnabled(False)
             self._use_tool(False)
@@ -150,6 +152,7 @@ class SearchDock(QgsDockWidget):
                 task.show(result_layers.show_heatmap, heatmap, result_crs(result))
 
     def _show_hits(self, result: SearchResult) -> None:
+        self.query.revision = result.revision
         self.hits.show_hits(result, self.query.marks)
         self._judging.setEnabled(True)
         result_layers.show_hits(result)

@@ -80,10 +80,13 @@ def update_index(
 def _named(index: Index, name: str) -> list[int]:
     paths, wanted = [Path(source.scene.path) for source in index.sources], absolute(name)
     folder = Path(os.path.abspath(name))
+    beside = [Path(os.path.normpath(index.path.parent / s.relative_path)) for s in index.sources]
     found = [
         n
-        for n, path in enumerate(paths)
-        if index.sources[n].is_at(wanted) or path.is_relative_to(folder)
+        for n, source in enumerate(index.sources)
+        if source.is_at(wanted)
+        or paths[n].is_relative_to(folder)
+        or beside[n].is_relative_to(folder)
     ]
     by_name = [number for number, path in enumerate(paths) if path.name == name]
     if not found and len(by_name) != 1:
@@ -103,14 +106,25 @@ def _plan_additions(
 ) -> Plan | None:
     staying = [source for number, source in enumerate(index.sources) if number not in gone]
     grids = []
+    chose_bands = any(isinstance(raster, RasterInput) and raster.bands for raster in rasters)
     for grid in make_plan(rasters, options, progress, alone=False).grids:
         scene = grid.scene
-        if not any(source.is_at(scene.path) and _is_unchanged(source) for source in staying):
-            # A chip says too little about its own contrast, so it is seen as its like are.
-            alike = (
-                s.scene for s in staying if s.scene.is_alike(scene) and s.scene.bands == scene.bands
-            )
-            grids.append(replace(grid, scene=scene.seen_like(next(alike, scene))))
+        same = next((source for source in staying if source.is_at(scene.path)), None)
+        if same and _is_unchanged(same):
+            if options.area or (chose_bands and scene.bands != same.scene.bands):
+                raise LandSiftError(
+                    f'"{scene.path}" is indexed already; to index another area or other bands '
+                    "of it instead, remove it in the same run."
+                )
+            continue
+        alike = (
+            source.scene
+            for source in (*filter(None, [same]), *index.sources)
+            if source.scene.is_alike(scene)
+            and (not chose_bands or source.scene.bands == scene.bands)
+        )
+        size = same.tile_size if same else grid.tile_size
+        grids.append(replace(grid, scene=scene.seen_like(next(alike, scene)), tile_size=size))
     if not grids:
         return None
     plan = plan_grids(grids)

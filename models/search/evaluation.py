@@ -99,6 +99,7 @@ def make_split(labels: NDArray[np.intp], kind: str) -> Split:
             parts.append((train, test, test))
         else:
             cuts = [len(members) * tenths // 10 for tenths in (4, 7, 8)]
+            cuts[2] = max(cuts[2], cuts[1] + 1)
             train, _, queries, database = np.split(members, cuts)
             parts.append((train, queries, database))
     return Split(*map(np.concatenate, zip(*parts, strict=True)))

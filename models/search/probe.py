@@ -11,7 +11,7 @@ from ...options.search import Query
 from ..index.index import Index, Numbers
 from ..vectors import Vectors, unit
 from .feedback import Feedback
-from .ranking import distinct_places, rank_places
+from .ranking import at_places, distinct_places, rank_places
 
 
 def _none() -> Vectors:
@@ -43,11 +43,14 @@ def rank(index: Index, probe: Probe, query: Query, among: Numbers | None = None)
     if len(probe.right) or len(probe.wrong) or query.find_all:
         right = np.vstack([examples, index.centred(probe.right), *words])
         feedback = Feedback.fit(index, right, index.centred(probe.wrong))
-        rejected = len(query.wrong)
-        numbers, scores = (
-            feedback.matches(among) if query.find_all else feedback.rank(count + rejected, among)
-        )
-        kept = np.flatnonzero(~np.isin(numbers, query.wrong))[: None if query.find_all else count]
+        rejected = np.array(query.wrong, np.intp)
+        if query.find_all:
+            numbers, scores = feedback.matches(among)
+        else:
+            numbers, scores = feedback.rank(count + 4 * len(rejected), among)
+        kept = np.flatnonzero(~at_places(index, numbers, rejected))[
+            : None if query.find_all else count
+        ]
         threshold = feedback.threshold() if query.find_all else None
         return Ranking(numbers[kept], scores[kept], unit(feedback.weights), threshold)
     # Words weigh as much as all examples together.

@@ -46,6 +46,15 @@ def distinct_places(
         asked *= 3
 
 
+def at_places(index: Index, numbers: Numbers, places: Numbers) -> NDArray[np.bool_]:
+    """Tell which tiles are at the same place as any of these others."""
+    own, others = (shapely.box(*index.placement.boxes(index.tiles(n)).T) for n in (numbers, places))
+    tile, place = shapely.STRtree(others).query(own)
+    shared = shapely.area(shapely.intersection(own[tile], others[place]))
+    smaller = np.minimum(shapely.area(own[tile]), shapely.area(others[place]))
+    return np.isin(np.arange(len(numbers)), tile[shared > _SAME_PLACE * smaller])
+
+
 def _first_of_each_place(boxes: NDArray[np.float64], count: int) -> list[int]:
     """Suppress non-maxima: go down the (n, 4) bounds, passing over places already taken."""
     shapes = shapely.box(*boxes.T)

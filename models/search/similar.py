@@ -37,7 +37,9 @@ def prepare_search(
 def search_similar(index: Path, query: Query, progress: Progress = silent) -> SearchResult:
     """Find the places in `index` that best fit the query's examples, words and marks."""
     opened = open_index(index)
-    if not all(0 <= tile < len(opened) for tile in (*query.right, *query.wrong)):
+    revision = opened.contents.recipe
+    tiles = range(len(opened) if query.revision in (None, revision) else 0)
+    if not all(tile in tiles for tile in (*query.right, *query.wrong)):
         raise LandSiftError("A marked tile is not in the index any more; start a new search.")
     among = tiles_in(opened, query.area) if query.area else None
     words = direction_of(opened, query.text, among, progress) if query.text.strip() else None
@@ -58,7 +60,7 @@ def search_similar(index: Path, query: Query, progress: Progress = silent) -> Se
     if opened.placement.is_one_map:
         levels = opened.tiles(np.array([hit.tile for hit in hits if hit.rank == 1] or [0]))["level"]
         heatmap = HeatmapRequest([r.direction.tolist() for r in rankings], int(np.median(levels)))
-    return SearchResult(hits, opened.placement.crs, heatmap, rankings[0].threshold)
+    return SearchResult(hits, opened.placement.crs, heatmap, rankings[0].threshold, revision)
 
 
 def _encoder(index: Index, progress: Progress) -> Encoder:

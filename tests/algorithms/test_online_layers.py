@@ -10,6 +10,7 @@ from qgis.core import (
     QgsDataSourceUri,
     QgsNetworkAccessManager,
     QgsProcessingException,
+    QgsProject,
     QgsRasterLayer,
 )
 
@@ -100,7 +101,8 @@ def test_passing_faults_are_retried_and_leave_no_blank(server, tmp_path, kind, f
 @pytest.mark.parametrize("kind", ["xyz", "wms", "cog"])
 def test_a_lasting_fault_builds_nothing_and_a_later_run_finishes(server, tmp_path, kind):
     source = layer(server, kind, tmp_path)
-    source = QgsRasterLayer(f"/vsicurl/{source}") if kind == "cog" else source
+    if kind == "cog":
+        source = QgsProject.instance().addMapLayer(QgsRasterLayer(f"/vsicurl/{source}"))
     server.faults = itertools.repeat(500)
     with pytest.raises(QgsProcessingException, match="could not be fetched") as failure:
         build(source, tmp_path, RESOLUTION=0.6)

@@ -21,7 +21,7 @@ def test_from_the_zip_to_a_land_cover_map_without_torch(tmp_path):
     assert "landsift:updatelandcover" in user.process("list").stdout
     with pytest.raises(RuntimeError, match="not set up yet"):
         user.update_land_cover()
-    (interrupted := user.home / ".local/share/LandSift/env-interrupted").mkdir(parents=True)
+    (interrupted := user.home / ".local/share/LandSift/worker/env-interrupted").mkdir(parents=True)
     python = Path(user.run("setup", BUILD="light")["PYTHON"])
     assert python == installed_python(interrupted.parent)
     assert not interrupted.exists()
@@ -59,7 +59,9 @@ class Proxy(BaseHTTPRequestHandler):
     """Answers for a package index whose wheel is not what its digest says."""
 
     def do_GET(self):
-        self.server.requests.append((self.path, self.headers["Proxy-Authorization"]))
+        self.server.requests.append(
+            (self.path, self.headers["Proxy-Authorization"], self.headers["Authorization"])
+        )
         self.send_response(200)
         self.end_headers()
         tags = ("manylinux_2_17_x86_64", "manylinux_2_17_aarch64")
@@ -75,9 +77,8 @@ def test_the_proxy_of_qgis_is_used_and_a_damaged_download_is_not_run(tmp_path, m
         server.requests, network = [], QgsNetworkAccessManager.instance()
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("LANDSIFT_HOME", str(tmp_path))
-        monkeypatch.setenv(
-            "UV_DEFAULT_INDEX", index := f"http://localhost:{server.server_port}/simple"
-        )
+        index, login = f"localhost:{server.server_port}/simple", "a:b"
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"http://{login}@{index}")
         proxy = QNetworkProxy(
             QNetworkProxy.ProxyType.HttpProxy, "127.0.0.1", server.server_port, "me", "p@ss"
         )
@@ -88,8 +89,8 @@ def test_the_proxy_of_qgis_is_used_and_a_damaged_download_is_not_run(tmp_path, m
         finally:
             network.setFallbackProxyAndExcludes(QNetworkProxy(), [], [])
             server.shutdown()
-    assert server.requests[0] == (f"{index}/uv/", "Basic bWU6cEBzcw==")
-    assert not list(tmp_path.iterdir())
+    assert server.requests[0] == (f"http://{index}/uv/", "Basic bWU6cEBzcw==", "Basic YTpi")
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
 @pytest.mark.parametrize(

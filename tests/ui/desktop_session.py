@@ -65,8 +65,7 @@ def build_an_index(dock):
     assert "no index yet. It would hold 59 tiles" in panel.status.label.text()
     assert not dock.query.draw_button.isEnabled()
     QTest.mouseClick(panel.build_button, LEFT)
-    wait_until(panel.build_status.cancel_button.isVisible)
-    QTest.mouseClick(panel.build_status.cancel_button, LEFT)
+    panel.build_status.cancel_button.click()  # A fast machine is done before it shows.
     wait_until(lambda: panel.build_button.isVisible() and panel.build_button.isEnabled())
     assert "Build again to resume" in panel.build_status.label.text()
     QTest.mouseClick(panel.build_button, LEFT)

@@ -144,7 +144,6 @@ def test_a_vrt_changes_with_its_members_and_not_with_its_statistics(tmp_path):
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_stored_index_of_each_format_opens_and_answers(version):
     folder = Path(__file__).parent / f"format_{version}"
-    [hit, *others] = search_similar(folder / "a.landsift", Query(image=str(folder / "a.png"))).hits
-    # An integer index drops a tile whose code is the opposite of the query's.
-    assert (hit.source, len(others)) == (str(folder / "a.png"), int(version == 1))
-    assert hit.score > 0.9
+    [hit, other] = search_similar(folder / "a.landsift", Query(image=str(folder / "a.png"))).hits
+    assert hit.source == str(folder / "a.png")
+    assert hit.score > 0.9 > other.score

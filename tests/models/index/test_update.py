@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 from affine import Affine
 
-from landsift.api import Cancelled, LandSiftError, Query, build_index, search_similar, update_index
+from landsift.api import (
+    Cancelled,
+    LandSiftError,
+    Query,
+    RasterInput,
+    build_index,
+    search_similar,
+    update_index,
+)
 from landsift.models.encoders.onnx_encoder import OnnxEncoder
 from landsift.models.index.store import open_index
 from landsift.tests.helpers import FEW_TILES, HALF_METRE, aerial, region_of, write_raster
@@ -68,6 +76,7 @@ def test_a_refused_or_cancelled_change_leaves_the_index_as_it_was(index, tmp_pat
     manifest = index.read_bytes()
     for change, message in (
         ({}, "nothing to do"),
+        ({"add": [str(tmp_path / "0.tif")], "area": [region_of((0, 0, 9, 9))]}, "indexed already"),
         ({"remove": ["7.tif"]}, 'has 0 scenes named "7.tif"'),
         ({"remove": [str(tmp_path)]}, "would remove every scene"),
         ({"add": [scene(tmp_path, 2)], "progress": cancel}, "Cancelled"),
@@ -75,3 +84,12 @@ def test_a_refused_or_cancelled_change_leaves_the_index_as_it_was(index, tmp_pat
         with pytest.raises(LandSiftError, match=message):
             update_index(index, **change)
     assert (index.read_bytes(), len(open_index(index))) == (manifest, 4)
+
+
+def test_new_scenes_take_the_indexs_bands_and_a_moved_missing_one_can_go(tmp_path):
+    (old := tmp_path / "old").mkdir()
+    rasters = [RasterInput(scene(old, number), bands=(3, 2, 1)) for number in (0, 1)]
+    build_index(rasters, old / "all.landsift", FEW_TILES)
+    (new := old.rename(tmp_path / "new")).joinpath("0.tif").unlink()
+    update_index(new / "all.landsift", add=[scene(new, 2)], remove=[str(new / "0.tif")])
+    assert [s.scene.bands for s in open_index(new / "all.landsift").sources] == [(3, 2, 1)] * 2

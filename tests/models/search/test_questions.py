@@ -1,5 +1,7 @@
 """Searching by words, with marks, and within an area."""
 
+from dataclasses import replace
+
 import pytest
 import shapely
 
@@ -90,3 +92,17 @@ def test_the_fast_preset_tiles_alike_and_finds_a_patch_encoded_alone(tmp_path):
         assert shapely.Polygon(best.corners).equals(town.square(*cell))
     with pytest.raises(LandSiftError, match='encoder "fast" reads no words'):
         search_similar(path, Query(text="forest"))
+
+
+def test_a_wrong_place_does_not_return_as_its_neighbour(site):
+    index, query = site / "meadow.landsift", Query(at((2, 0)), count=8)
+    result = search_similar(index, query)
+    for hit in result.hits[1:]:
+        marked = replace(query, wrong=(hit.tile,), revision=result.revision)
+        others = shapely.polygons([other.corners for other in search_similar(index, marked).hits])
+        assert (
+            shapely.area(others & shapely.Polygon(hit.corners)).max()
+            <= 0.2 * shapely.area(others).max()
+        )
+    with pytest.raises(LandSiftError, match="not in the index any more"):
+        search_similar(index, replace(marked, revision="another"))
