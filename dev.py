@@ -19,7 +19,16 @@ import sys
 from devtools import ROOT, screen
 from devtools.environment import Environment
 
-SOURCE_PACKAGES = ("algorithms", "devtools", "engine", "imagery", "models", "options", "ui")
+SOURCE_PACKAGES = (
+    "algorithms",
+    "devtools",
+    "engine",
+    "flower",
+    "imagery",
+    "models",
+    "options",
+    "ui",
+)
 
 
 def demo(environment: Environment, arguments: list[str]) -> int:

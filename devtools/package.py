@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 
 from . import ROOT
 
-_PACKAGES = ("algorithms", "engine", "imagery", "models", "options", "ui")
+_PACKAGES = ("algorithms", "engine", "flower", "imagery", "models", "options", "ui")
 _SUFFIXES = (".py", ".csv", ".json", ".model3", ".txt")
 _PUBLISHER = ("email", "tracker", "repository")
 _TOP_FILES = ("LICENSE", "README.md", "py.typed", "pyproject.toml")

@@ -30,6 +30,9 @@ class Row:
     height: int
     lefts: NDArray[np.int64]
 
+    def windows(self) -> list[tuple[int, int, int, int]]:
+        return [(left, self.top, self.width, self.height) for left in self.lefts.tolist()]
+
 
 def _suitable_tile_size(scene: Scene, alone: bool) -> int:
     """Return a size that holds a house and its plot, where the resolution shows one.
@@ -111,9 +114,7 @@ class Grid:
         for (level, _), band in groupby(
             self.rows(), lambda r: (r.level, r.top // (across * r.height))
         ):
-            windows = np.array(
-                [(x, r.top, r.width, r.height) for r in band for x in r.lefts.tolist()]
-            )
+            windows = np.array([window for row in band for window in row.windows()])
             columns = windows[:, 0] // (across * windows[0, 2])
             yield from ((level, windows[columns == column]) for column in np.unique(columns))
 

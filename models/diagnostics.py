@@ -9,7 +9,7 @@ from importlib.metadata import distributions
 from ..options.results import WorkerInfo
 from ..progress import Progress, silent
 from .cores import core_count
-from .encoders.loading import best_device
+from .encoders.device import best_device
 
 _OF_INTEREST = {
     "numpy",
@@ -32,4 +32,6 @@ def describe_worker(progress: Progress = silent) -> WorkerInfo:
         importlib.import_module("open_clip")
     except (ImportError, OSError, RuntimeError) as error:
         return WorkerInfo(sys.executable, versions, core_count(), "", str(error))
-    return WorkerInfo(sys.executable, versions, core_count(), best_device())
+    notes: list[str] = []
+    device = best_device(lambda fraction, note="": notes.append(note))
+    return WorkerInfo(sys.executable, versions, core_count(), device, "".join(notes))

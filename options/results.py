@@ -271,7 +271,7 @@ class RetrievalScore:
 
 @dataclass(frozen=True)
 class WorkerInfo:
-    """`device` is empty where PyTorch is missing or broken, and `problem` then says why."""
+    """`device` is empty without a working PyTorch. `problem` says why, or why a GPU is idle."""
 
     python: str
     versions: dict[str, str]

@@ -29,12 +29,14 @@ class IndexOptions:
     Attributes:
         area: Only the tiles needed to cover these polygons are encoded.
         hash: One of `HASHES`, or a file from `train_hash`. None keeps an index's, or is the first.
+        scheduler: The address of a Dask scheduler, whose workers then read and encode the tiles.
     """
 
     grid: GridOptions = field(default_factory=GridOptions)
     encoder: EncoderOptions = field(default_factory=EncoderOptions)
     area: tuple[Region, ...] = ()
     hash: str | None = None
+    scheduler: str | None = None
 
 
 @dataclass(frozen=True)

@@ -135,9 +135,10 @@ class SetupDialog(QDialog):
 
     def _show(self, info: WorkerInfo) -> None:
         self._facts = [info.python, *map(" ".join, info.versions.items()), f"{info.cores} cores"]
-        self._facts.append(info.device or info.problem)
+        self._facts += filter(None, [info.device, info.problem])
         if info.device:
-            self.status.say(tr("Ready for all jobs, on the {}.").format(info.device.upper()))
+            ready = tr("Ready for all jobs, on the {}.").format(info.device.upper())
+            self.status.say(f"{ready} {info.problem}".strip())
         else:
             self.status.say(
                 tr("Ready for land cover and aggregation. The rest needs a full build.")

@@ -41,13 +41,16 @@ class BuildIndex(IndexTool):
         )
         self.add_encoder()
         self.add_hash()
+        self.add_scheduler()
         file_filter = tr("LandSift index (*{})").format(INDEX_SUFFIX)
         self.add(QgsProcessingParameterFileDestination("OUTPUT", tr("Index"), file_filter))
         self.addOutput(QgsProcessingOutputNumber("TILES", tr("Number of tiles")))
 
     def compute(self) -> Parameters:
         index = Path(self.parameterAsFileOutput(self.values, "OUTPUT", self.context))
-        options = IndexOptions(self.grid(), self.encoder(), self.area(), self.path("HASH"))
+        options = IndexOptions(
+            self.grid(), self.encoder(), self.area(), self.path("HASH"), self.scheduler()
+        )
         rasters = self.imagery(index)
         return self.outputs(
             self.run_job("build_index", rasters=rasters, output=index, options=options)

@@ -11,6 +11,7 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
+    QgsProcessingParameterString,
     QgsRasterLayer,
 )
 from qgis.PyQt.QtGui import QIcon
@@ -52,6 +53,16 @@ class IndexTool(SearchTool):
     def add_hash(self) -> None:
         hint = tr("planes, radon, integer, or a file from Train hash. Without labels, keep planes.")
         self.add_file("HASH", tr("Hash"), "", hint, advanced=True)
+
+    def add_scheduler(self) -> None:
+        self.add(
+            QgsProcessingParameterString("SCHEDULER", tr("Dask scheduler"), optional=True),
+            tr("Such as tls://head:8786. Its workers must see the imagery at the same paths."),
+            advanced=True,
+        )
+
+    def scheduler(self) -> str | None:
+        return self.text("SCHEDULER") or None
 
     def checkParameterValues(
         self, parameters: Parameters, context: QgsProcessingContext

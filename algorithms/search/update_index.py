@@ -40,6 +40,7 @@ class UpdateIndex(IndexTool):
             tr("A path, a folder or a file name on each line."),
         )
         self.add_hash()
+        self.add_scheduler()
         self.addOutput(QgsProcessingOutputFile("OUTPUT", tr("Index")))
         self.addOutput(QgsProcessingOutputNumber("TILES", tr("Number of tiles")))
 
@@ -53,5 +54,6 @@ class UpdateIndex(IndexTool):
             remove=[name for line in lines if (name := str(line).strip().strip('"'))],
             hash=self.path("HASH"),
             area=self.area(),
+            scheduler=self.scheduler(),
         )
         return self.outputs(summary)

@@ -7,11 +7,18 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from ..cores import core_count
 from ..vectors import Vectors, unit
 
 TEXTURE_WIDTH = 256
+MAX_STREAMS = 16
 TUNED = "encoder."
 """What the tensors of a trained image network are prefixed with, in a model file."""
+
+
+def stream_count(device: str) -> int:
+    """One thread computes with all cores while another reads; a GPU needs many readers."""
+    return 2 if device == "cpu" else min(max(core_count(), 2), MAX_STREAMS)
 
 
 class Encoder(Protocol):
@@ -22,6 +29,8 @@ class Encoder(Protocol):
     streams: int
     """Threads that should call it at once."""
     runs_on: str
+    is_approximate: bool
+    """Whether its shortcuts move embeddings by more than rounding does."""
 
     def embed(self, patches: NDArray[np.uint8]) -> Vectors:
         """Turn (n, size, size, 3) RGB patches into (n, d) unit vectors."""

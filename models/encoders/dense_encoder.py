@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from torch.fx.experimental.optimization import fuse
 
 from ..vectors import Vectors, unit
+from .base import stream_count
 from .identity import EncoderIdentity
 from .networks import load_network
 
@@ -19,12 +21,13 @@ _STRIDE = 16
 
 
 class DenseEncoder:
-    size, batch, streams = 160, 16, 1
+    size, batch, is_approximate = 160, 16, False
 
     def __init__(self, identity: EncoderIdentity, weights: Path, device: str) -> None:
         network = load_network(identity.architecture, weights)
         stages = torch.nn.Sequential(*(getattr(network.module, name) for name in _STAGES)).eval()
         self.runs_on, self._device = f"{device.upper()}, a window at a time", device
+        self.streams, self._turn = stream_count(device), threading.Lock()
         self._module = fuse(stages).to(device)
         self._mean, self._std = 255 * torch.tensor([network.mean, network.std], device=device)
 
@@ -44,9 +47,9 @@ class DenseEncoder:
     def _features(self, pictures: NDArray[np.uint8]) -> Vectors:
         """Return (n, rows, columns, channels)."""
         images = (torch.tensor(pictures, device=self._device) - self._mean) / self._std
-        return np.asarray(
-            self._module(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).cpu().numpy()
-        )
+        with self._turn:
+            maps = self._module(images.permute(0, 3, 1, 2))
+        return np.asarray(maps.permute(0, 2, 3, 1).cpu().numpy())
 
 
 def _weights(spans: NDArray[np.float64], cells: int) -> Vectors:

@@ -1,18 +1,14 @@
-"""Choose how an encoder runs on this machine, and keep the latest ones loaded."""
+"""Choose how an encoder runs on this machine, and keep the latest one loaded."""
 
 from __future__ import annotations
 
-import ctypes
-import os
-import platform
 import re
-import sys
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
-from ...options.setup import DEVICE_VARIABLE
 from ...progress import Progress, silent
 from .base import Encoder
+from .device import best_device
 from .identity import DENSE_PREPROCESSING, EncoderIdentity, find_weights
 
 # The architectures on which the tuned path's approximations have been measured.
@@ -25,46 +21,36 @@ def load_encoder(
     *,
     bulk: bool = False,
     full_precision: bool = False,
+    approximate: bool | None = None,
 ) -> Encoder:
-    """Load for the most patches per second (`bulk`), or else for the quickest single answer."""
-    return _load(identity, find_weights(identity, progress), bulk, full_precision)
+    """Load for the most patches per second (`bulk`), or else for the quickest single answer.
+
+    `approximate` asks for the CPU's tuned path, or forbids it, to match earlier embeddings.
+    """
+    weights = find_weights(identity, progress)
+    may_tune = approximate is not False and not full_precision
+    if (
+        may_tune
+        and _TUNED.fullmatch(identity.architecture)
+        and (approximate or best_device(progress) == "cpu")
+    ):
+        return _load(identity, weights, None, bulk, False)
+    return _load(identity, weights, best_device(progress), True, full_precision)
 
 
 @lru_cache(maxsize=1)
-def _load(identity: EncoderIdentity, weights: Path, bulk: bool, full_precision: bool) -> Encoder:
+def _load(
+    identity: EncoderIdentity, weights: Path, device: str | None, bulk: bool, full_precision: bool
+) -> Encoder:
     # Each path imports its own runtime: torch alone takes longer than a whole search.
-    device = best_device()
+    if device is None:
+        from .onnx_encoder import OnnxEncoder
+
+        return OnnxEncoder(identity, weights, bulk)
     if identity.preprocessing == DENSE_PREPROCESSING:
         from .dense_encoder import DenseEncoder
 
         return DenseEncoder(identity, weights, device)
-    if device == "cpu" and not full_precision and _TUNED.fullmatch(identity.architecture):
-        from .onnx_encoder import OnnxEncoder
-
-        return OnnxEncoder(identity, weights, bulk)
-
     from .torch_encoder import TorchEncoder
 
     return TorchEncoder(identity, weights, device, half=device != "cpu" and not full_precision)
-
-
-@cache
-def best_device() -> str:
-    if os.getenv(DEVICE_VARIABLE) == "cpu" or not _has_gpu_driver():
-        return "cpu"
-
-    import torch
-
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else "cpu"
-
-
-def _has_gpu_driver() -> bool:
-    if sys.platform == "darwin":
-        return platform.machine() == "arm64"
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return os.path.exists("/dev/kfd")  # AMD's driver, which torch presents as CUDA.
-    return True

@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 from ...imagery.writing import write_whole
 from ..cores import core_count
 from ..vectors import Vectors
-from .base import combine
+from .base import MAX_STREAMS, combine
 from .identity import EncoderIdentity
 
 _MAX_THREADS_PER_PATCH = 4
-_MAX_STREAMS = 16
 
 
 class OnnxEncoder:
     batch = 8
     runs_on = "CPU in 8-bit precision"
+    is_approximate = True
 
     def __init__(self, identity: EncoderIdentity, weights: Path, bulk: bool) -> None:
         # ONNX Runtime reports usage to its maker unless this is set before it is imported.
@@ -32,7 +32,7 @@ class OnnxEncoder:
 
         onnxruntime.disable_telemetry_events()  # The switch that Windows builds have.
         # A batch per core beats cores that share a batch and wait for each other.
-        self.streams = min(core_count(), _MAX_STREAMS) if bulk else 1
+        self.streams = min(core_count(), MAX_STREAMS) if bulk else 1
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1 if bulk else min(core_count(), _MAX_THREADS_PER_PATCH)
         options.add_session_config_entry("session.force_spinning_stop", "1")

@@ -13,8 +13,8 @@ import numpy as np
 from ...progress import Progress
 from ..cache import cached_array
 from ..vectors import Vectors
+from .device import best_device
 from .identity import EncoderIdentity, find_weights
-from .loading import best_device
 
 if TYPE_CHECKING:
     from .text_tower import TextTower
@@ -46,11 +46,11 @@ def embed_text(identity: EncoderIdentity, sentences: Sequence[str], progress: Pr
 
 
 def load_text_tower(identity: EncoderIdentity, progress: Progress) -> TextTower:
-    return _load(identity.architecture, find_weights(identity, progress))
+    return _load(identity.architecture, find_weights(identity, progress), best_device(progress))
 
 
 @lru_cache(maxsize=1)
-def _load(architecture: str, weights: Path) -> TextTower:
+def _load(architecture: str, weights: Path, device: str) -> TextTower:
     from .text_tower import TextTower
 
-    return TextTower(architecture, weights, best_device())
+    return TextTower(architecture, weights, device)

@@ -12,33 +12,39 @@ from open_clip.transformer import VisionTransformer
 from torch.nn.functional import layer_norm
 
 from ..vectors import Vectors
-from .base import TEXTURE_WIDTH, combine, texture_blocks
+from .base import TEXTURE_WIDTH, combine, stream_count, texture_blocks
+from .device import BatchLimit
 from .identity import EncoderIdentity
 from .networks import load_network
 
 
 class TorchEncoder:
-    # One stream computes while the other's batch is copied.
-    streams = 2
+    is_approximate = False
 
     def __init__(self, identity: EncoderIdentity, weights: Path, device: str, half: bool) -> None:
         network = load_network(identity.architecture, weights)
         self.size = network.size
-        self.batch = 4 if device == "cpu" else 64
+        self.batch, self.streams = 4 if device == "cpu" else 128, stream_count(device)
         self.runs_on = f"{device.upper()} in {'half' if half else 'full'} precision"
         self._device = device
         self._dtype = torch.float16 if half else torch.float32
         self._module = network.module.eval().to(device, self._dtype)
         self._mean, self._std = 255 * torch.tensor([network.mean, network.std], device=device)
-        self._turn = threading.Lock()
+        self._turn, self._limit = threading.Lock(), BatchLimit()
+
+    def embed(self, patches: NDArray[np.uint8]) -> Vectors:
+        with self._turn:
+            return self._limit.run(
+                lambda parts: np.vstack([self._embed(patches[part]) for part in parts]),
+                len(patches),
+            )
 
     @torch.inference_mode()
-    def embed(self, patches: NDArray[np.uint8]) -> Vectors:
-        pixels = torch.tensor(patches, device=self._device)
-        with self._turn:
-            images = ((pixels - self._mean) / self._std).permute(0, 3, 1, 2).to(self._dtype)
-            parts = outputs(self._module, images)
-            summary, *token_means = (part.float().cpu().numpy() for part in parts)
+    def _embed(self, patches: NDArray[np.uint8]) -> Vectors:
+        pixels = torch.tensor(patches, device=self._device)  # As bytes, a quarter of the traffic.
+        images = ((pixels - self._mean) / self._std).permute(0, 3, 1, 2).to(self._dtype)
+        parts = outputs(self._module, images)
+        summary, *token_means = (part.float().cpu().numpy() for part in parts)
         return combine(summary, token_means)
 
 

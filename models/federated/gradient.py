@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from ...options.federated import LocalOptions
 from ...progress import Progress, counted, silent
-from ..encoders.loading import best_device
+from ..encoders.device import BatchLimit, best_device
 from ..encoders.trainable import TrainableEncoder
 from ..scenes.features import projection
 from ..scenes.head import Head
@@ -37,7 +38,7 @@ def train_round(
 
     With `network`, batches of features come from its function and its encoder is trained in place.
     """
-    device, rng = best_device(), np.random.default_rng(seed)
+    device, rng = best_device(progress), np.random.default_rng(seed)
     stored, targets, weight, bias = (
         torch.tensor(array, device=device) for array in (features, labels, start.weight, start.bias)
     )
@@ -56,17 +57,25 @@ def train_round(
         for _ in range(options.epochs)
         for batch in np.array_split(rng.permutation(len(labels)), -(-len(labels) // size))
     ]
+
+    def find_gradients(batch: Batch, parts: list[slice]) -> None:
+        for optimiser in optimisers:
+            optimiser.zero_grad()
+        for some in (batch[part] for part in parts):
+            x = network[1](some) if network else stored[some]
+            scores = x @ weight.T + bias + _GAIN * (x - centre) @ changes[0].T + changes[1]
+            loss = cross_entropy(scores, targets[some], reduction="sum") / len(batch)
+            torch.autograd.backward(loss)
+
+    limit = BatchLimit()
     for batch in counted(batches, len(batches), "steps", progress):
-        x = network[1](batch) if network else stored[batch]
-        scores = x @ weight.T + bias + _GAIN * (x - centre) @ changes[0].T + changes[1]
-        torch.autograd.backward(cross_entropy(scores, targets[batch]))
+        limit.run(partial(find_gradients, batch), len(batch))
         with torch.no_grad():
             for tensor, anchor in zip(trained, anchors, strict=True):
                 if tensor.grad is not None:
                     tensor.grad.add_(tensor - anchor, alpha=options.proximal)
         for optimiser in optimisers:
             optimiser.step()
-            optimiser.zero_grad()
     step = _GAIN * changes[0].detach()
     parts = (weight + step, bias + changes[1].detach() - step @ centre)
     return Head(*(part.cpu().numpy() for part in parts))

@@ -14,6 +14,7 @@ from ...options.federated import LocalOptions
 from ...options.results import SiteFile
 from ...options.scenes import Examples, SceneInput
 from ...progress import Progress, silent
+from ..encoders.device import best_device, with_cpu_fallback
 from ..encoders.identity import EncoderIdentity, identify
 from ..model_file import Header, ModelFile, Tensors, check_model_name, write_model
 from ..scenes.classify import head_of, protect_inputs, read_classifier
@@ -29,6 +30,7 @@ _DEFAULTS = LocalOptions()
 _DIGEST_BYTES = 64 * 2**20
 
 
+@with_cpu_fallback
 def train_local_model(
     examples: Examples,
     output: Path,
@@ -87,7 +89,6 @@ def _next_round(
     """Classes that the global model lacks start at zero, as all do without one."""
     import torch
 
-    from ..encoders.loading import best_device
     from ..encoders.trainable import TrainableEncoder
     from .gradient import Batch, lifted, train_round
 
@@ -100,7 +101,7 @@ def _next_round(
         known, rows = head_of(start, given.vectors.shape[1]), numbers[: len(base.classes)]
         head.weight[rows], head.bias[rows] = known.weight, known.bias
     if options.training == "network":
-        network = TrainableEncoder(encoder, progress).to(best_device())
+        network = TrainableEncoder(encoder, progress).to(best_device(progress))
 
         def fetch(batch: Batch) -> torch.Tensor:
             patches = read_patches([cuts[number] for number in batch], network.size)

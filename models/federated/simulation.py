@@ -11,6 +11,7 @@ from ...options.federated import SIMULATED, SimulationOptions
 from ...options.results import Simulation
 from ...options.scenes import Examples, SceneInput
 from ...progress import Progress, silent
+from ..encoders.device import with_cpu_fallback
 from ..encoders.identity import identify
 from ..model_file import Header, check_model_name, write_model
 from ..scenes.classify import protect_inputs
@@ -23,6 +24,7 @@ from .reports import write_simulation
 _DEFAULTS = SimulationOptions()
 
 
+@with_cpu_fallback
 def simulate_federation(
     examples: Examples,
     output: Path | None = None,

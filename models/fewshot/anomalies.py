@@ -12,6 +12,7 @@ from ...options.inputs import RasterInput
 from ...options.results import SceneMap
 from ...options.scenes import NORMAL, UNUSUAL, SceneInput
 from ...progress import Progress, silent
+from ..encoders.device import with_cpu_fallback
 from ..encoders.text import reads_text
 from ..index.plan import HEATMAP_TAG
 from ..scenes.classify import protect_inputs
@@ -28,6 +29,7 @@ _PLAIN_NAMES = (NORMAL, CLOUD, UNUSUAL)
 _ORDINARY_LEAD = 3.5
 
 
+@with_cpu_fallback
 def find_anomalies(
     scene: SceneInput,
     before: RasterInput | None = None,

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from ...errors import LandSiftError
 from ...imagery.outputs import check_geotiff
@@ -13,6 +13,7 @@ from ...options.fewshot import FewShotOptions
 from ...options.results import Preview, SceneMap
 from ...options.scenes import Examples, SceneInput
 from ...progress import Progress, silent
+from ..encoders.device import with_cpu_fallback
 from ..encoders.identity import EncoderIdentity
 from ..encoders.text import reads_text
 from ..model_file import Header, ModelFile, check_model_name, read_model, write_model
@@ -30,6 +31,7 @@ from .prototypes import Crowd
 _DEFAULTS, _NO_EXAMPLES = FewShotOptions(), Examples()
 
 
+@with_cpu_fallback
 def classify_few_shot(
     scene: SceneInput,
     examples: Examples = _NO_EXAMPLES,
@@ -48,6 +50,7 @@ def classify_few_shot(
     return fit.labelling.scene_map(areas)
 
 
+@with_cpu_fallback
 def preview_few_shot(
     scene: SceneInput,
     examples: Examples,
@@ -147,6 +150,10 @@ def _learner(
     return replace(learner, merge=load_module(module, encoder, progress).merge)
 
 
-@lru_cache(maxsize=1)
+_crowds: WeakKeyDictionary[TiledScene, Crowd] = WeakKeyDictionary()
+
+
 def _crowd(tiles: TiledScene) -> Crowd:
-    return Crowd(tiles.embeddings(tiles.sample()))
+    if tiles not in _crowds:
+        _crowds[tiles] = Crowd(tiles.embeddings(tiles.sample()))
+    return _crowds[tiles]

@@ -16,6 +16,7 @@ from ...options.results import EpisodeScore, Training
 from ...options.scenes import Examples, SceneInput
 from ...progress import Progress, counted, silent
 from .. import html
+from ..encoders.device import with_cpu_fallback
 from ..encoders.identity import EncoderIdentity, identify
 from ..encoders.text import load_text_tower, reads_text
 from ..model_file import Header, Tensors, check_model_name, read_model, write_model
@@ -37,6 +38,7 @@ _DEFAULTS = EpisodeOptions()
 _QUERIES, _UNFROZEN_QUERIES = 15, 3
 
 
+@with_cpu_fallback
 def train_few_shot(
     examples: Examples,
     output: Path,

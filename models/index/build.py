@@ -14,12 +14,12 @@ from ...options.inputs import RasterInput
 from ...options.results import IndexSummary
 from ...options.search import INDEX_SUFFIX, IndexOptions
 from ...progress import Progress, silent
+from ..encoders.device import with_cpu_fallback
 from ..encoders.identity import EncoderIdentity, identify
-from ..encoders.loading import load_encoder
 from .codes import choose_code
-from .encoding import encode
+from .encoding import fill_journal
 from .index import Index
-from .journal import Journal, open_journal
+from .journal import open_journal
 from .kept import Kept
 from .manifest import Contents
 from .plan import Plan, make_plan
@@ -38,6 +38,7 @@ def preview_index(
     return make_plan(rasters, options, progress).description
 
 
+@with_cpu_fallback
 def build_index(
     rasters: Sequence[RasterInput | str],
     output: Path,
@@ -68,29 +69,17 @@ def build_plan(
     contents = contents_of(plan, encoder, options, path, progress)
     if not _is_built(path, contents):
         with open_journal(path, contents.recipe) as journal:
-            fill_journal(journal, plan, contents, progress)
+            contents = fill_journal(journal, plan, contents, options.scheduler, progress)
             write_index(path, contents, journal, progress, code)
     elif options.hash and not code.is_met_by(open_index(path).code):
         with open_journal(path, contents.recipe):
             progress(0, "The tiles are encoded already; hashing them anew")
             index = open_index(path)
+            contents = replace(contents, approximate=index.contents.approximate)
             write_index(path, contents, Kept(index, range(len(index.sources))), progress, code)
     else:
         progress(1, "The index is up to date")
     return open_index(path)
-
-
-def fill_journal(journal: Journal, plan: Plan, contents: Contents, progress: Progress) -> None:
-    encoder = load_encoder(
-        contents.encoder, progress, bulk=True, full_precision=contents.full_precision
-    )
-    action = f"Resuming after {journal.position:,} tiles" if journal.position else "Encoding"
-    progress(0, f"{action} with {contents.encoder.name} on the {encoder.runs_on}")
-    encode(plan, encoder, journal, progress)
-    if not len(journal):
-        raise LandSiftError("Every tile is empty; check the nodata value, bands and area.")
-    empty = sum(plan.counts) - len(journal)
-    progress(0, f"Hashing the tiles: {len(journal):,} with data, {empty:,} empty")
 
 
 def with_stretches(plan: Plan, progress: Progress) -> Plan:

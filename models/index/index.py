@@ -49,6 +49,8 @@ class Index:
         self.sources = [source.relocated(path) for source in contents.sources]
         self.hasher = hasher
         self._starts = np.cumsum([0, *(len(shard.tiles) for shard in shards)])
+        self.derived: dict[object, Any] = {}
+        """What others have computed from it. Kept here, it goes when the index is closed."""
         self._dataset = lru_cache(maxsize=2)(lambda path, _thread: open_dataset(path))
 
     def __len__(self) -> int:

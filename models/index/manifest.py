@@ -12,7 +12,10 @@ from ...errors import LandSiftError
 from ...imagery.writing import write_whole
 from ...options.grid import MAX_TILES, GridOptions
 from ...options.search import INDEX_SUFFIX
+from ...progress import Progress
+from ..encoders.base import Encoder
 from ..encoders.identity import EncoderIdentity
+from ..encoders.loading import load_encoder
 from .codes import Kind
 from .sources import Source
 
@@ -32,13 +35,33 @@ class DataFile:
 
 @dataclass(frozen=True)
 class Contents:
-    """What was indexed, and how. Equal `recipe` digests mean equal tiles and embeddings."""
+    """What was indexed, and how. Equal `recipe` digests mean equal tiles and embeddings.
+
+    `approximate` is false if the build did without the CPU's shortcuts, as it does on a GPU.
+    """
 
     recipe: str
     encoder: EncoderIdentity
     full_precision: bool
     grid: GridOptions
     sources: Annotated[tuple[Source, ...], Field(min_length=1)]
+    approximate: bool = True
+
+    def query_encoder(self, progress: Progress) -> Encoder:
+        """Encode as the tiles were, so that a query ranks them alike on any machine."""
+        return load_encoder(
+            self.encoder, progress, full_precision=self.full_precision, approximate=self.approximate
+        )
+
+    def bulk_encoder(self, progress: Progress) -> Encoder:
+        """Encode by the fastest path, unless that adds shortcuts to an index without any."""
+        return load_encoder(
+            self.encoder,
+            progress,
+            bulk=True,
+            full_precision=self.full_precision,
+            approximate=None if self.approximate else False,
+        )
 
 
 @dataclass(frozen=True)

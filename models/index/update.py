@@ -16,8 +16,10 @@ from ...options.inputs import RasterInput, Region
 from ...options.results import IndexSummary
 from ...options.search import IndexOptions
 from ...progress import Progress, silent
-from .build import contents_of, fill_journal, with_stretches
+from ..encoders.device import with_cpu_fallback
+from .build import contents_of, with_stretches
 from .codes import choose_code
+from .encoding import fill_journal
 from .index import Index
 from .journal import open_journal
 from .kept import Kept
@@ -26,12 +28,14 @@ from .sources import Source
 from .store import open_index, write_index
 
 
+@with_cpu_fallback
 def update_index(
     index: Path,
     add: Sequence[RasterInput | str] = (),
     remove: Sequence[str] = (),
     hash: str | None = None,
     area: Sequence[Region] = (),
+    scheduler: str | None = None,
     progress: Progress = silent,
 ) -> IndexSummary:
     """Change `index`, which stays usable until the change is whole.
@@ -39,7 +43,7 @@ def update_index(
     Args:
         add: Rasters or folders, cut to `area`. One that is indexed but has changed is replaced.
         remove: Paths of rasters or of their folders, or file names. They need not exist any more.
-        hash: As in `IndexOptions`.
+        hash, scheduler: As in `IndexOptions`.
     """
     if not (add or remove or hash):
         raise LandSiftError("There is nothing to do; give scenes to add or to remove, or a hash.")
@@ -69,7 +73,7 @@ def update_index(
         if open_index(index, check_imagery=False).contents != contents:
             raise LandSiftError(f'Another job has just changed "{index}"; run this one again.')
         if plan and new:
-            fill_journal(journal, plan, new, progress)
+            fill_journal(journal, plan, replace(contents, sources=added), scheduler, progress)
         tiles = Kept(old, kept, journal if new else None)
         write_index(
             old.path, replace(contents, recipe=recipe, sources=sources), tiles, progress, code

@@ -10,7 +10,7 @@ from torch.nn.functional import avg_pool2d, mse_loss
 
 from ...errors import LandSiftError
 from ...progress import Progress, counted
-from ..encoders.loading import best_device
+from ..encoders.device import best_device
 from ..model_file import Tensors
 
 _CODES, _WIDTH, _DEPTH = 128, 32, 16
@@ -60,7 +60,7 @@ class VqVae(nn.Module):
 
 def train_vqvae(patches: NDArray[np.uint8], progress: Progress) -> Tensors:
     torch.manual_seed(0)
-    network, rng = VqVae().to(best_device()), np.random.default_rng(0)
+    network, rng = VqVae().to(best_device(progress)), np.random.default_rng(0)
     optimiser = torch.optim.Adam(network.parameters(), 2e-3)
     for step in counted(range(_STEPS), _STEPS, "VQ-VAE steps", progress):
         batch = patches[rng.integers(len(patches), size=_BATCH)]

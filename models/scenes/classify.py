@@ -14,6 +14,7 @@ from ...imagery.outputs import check_outputs
 from ...options.results import SceneMap
 from ...options.scenes import SceneInput
 from ...progress import Progress, silent
+from ..encoders.device import with_cpu_fallback
 from ..index.store import open_index
 from ..model_file import KINDS, ModelFile, read_model
 from ..vectors import Vectors
@@ -27,6 +28,7 @@ from .tiles import TiledScene, offered_encoder, open_tiles
 _CHUNK = 2048
 
 
+@with_cpu_fallback
 def classify_scenes(
     scene: SceneInput,
     model: Path,

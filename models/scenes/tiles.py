@@ -94,11 +94,13 @@ def open_tiles(
             )
     else:
         index = _cached_index(scene, sources[0], encoder, progress)
-    key = (index, repr(scene), *sources, *(_mask_stamps(source) for source in sources))
-    if key not in _latest:
-        _latest.clear()
-        _latest[key] = _visible_tiles(index, scene, sources, progress)
-    return _latest[key]
+    # The dock asks about one scene again and again.
+    key = (repr(scene), *sources, *(_mask_stamps(source) for source in sources))
+    latest: dict[object, TiledScene] = index.derived.setdefault(open_tiles, {})
+    if key not in latest:
+        latest.clear()
+        latest[key] = _visible_tiles(index, scene, sources, progress)
+    return latest[key]
 
 
 def with_surroundings(scene: SceneInput, sources: Sequence[Source]) -> SceneInput:
@@ -134,10 +136,6 @@ def in_area(
 
 def offered_encoder(scene: SceneInput) -> EncoderIdentity:
     return open_index(scene.index).contents.encoder if scene.index else identify(scene.encoder)
-
-
-# The dock asks about one scene again and again.
-_latest: dict[object, TiledScene] = {}
 
 
 def _mask_stamps(source: Source) -> tuple[int, ...]:

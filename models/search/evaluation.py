@@ -19,6 +19,7 @@ from ...options.scenes import Examples, SceneInput
 from ...options.search import EvaluationOptions, Query
 from ...progress import Progress, counted, silent
 from .. import html
+from ..encoders.device import with_cpu_fallback
 from ..encoders.identity import EncoderIdentity, identify
 from ..index.codes import Code, choose_code
 from ..index.index import Index, Numbers
@@ -46,6 +47,7 @@ class Split:
     database: Numbers
 
 
+@with_cpu_fallback
 def evaluate_retrieval(
     examples: Examples,
     scene: SceneInput | None = None,

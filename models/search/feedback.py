@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -93,7 +92,8 @@ class Feedback:
         return np.asarray(spread, np.float32)
 
 
-@lru_cache(maxsize=1)
 def _precision(index: Index) -> Vectors:
-    covariance = index.covariance
-    return np.asarray(np.linalg.inv(np.eye(len(covariance)) + covariance / _WHITENING), np.float32)
+    if _precision not in index.derived:
+        damped = np.eye(len(index.covariance)) + index.covariance / _WHITENING
+        index.derived[_precision] = np.linalg.inv(damped)
+    return np.asarray(index.derived[_precision], np.float32)

@@ -10,6 +10,7 @@ from ...errors import LandSiftError
 from ...options.scenes import Examples, SceneInput
 from ...options.search import HashOptions, IndexOptions
 from ...progress import Progress, silent
+from ..encoders.device import with_cpu_fallback
 from ..encoders.identity import identify
 from ..index.build import with_stretches
 from ..index.integer import fit_keys
@@ -24,6 +25,7 @@ from ..scenes.tiles import offered_encoder
 _DEFAULTS = HashOptions()
 
 
+@with_cpu_fallback
 def train_hash(
     examples: Examples,
     output: Path,
@@ -61,9 +63,9 @@ def _vqvae(examples: Examples, scene: SceneInput | None, progress: Progress) -> 
     options = IndexOptions(scene.grid, area=scene.area) if scene else IndexOptions()
     grids = with_stretches(make_plan(rasters, options, progress), progress).grids
     tiles = [
-        (number, row.level, left, row.top, row.width, row.height)
+        (number, row.level, *window)
         for number, grid in enumerate(grids)
         for row in grid.rows()
-        for left in row.lefts.tolist()
+        for window in row.windows()
     ]
     return fit_keys([grid.scene for grid in grids], np.array(tiles, TILE), progress)

@@ -11,8 +11,7 @@ from ...errors import LandSiftError
 from ...options.results import HeatmapRequest, Hit, IndexSummary, SearchResult
 from ...options.search import Query
 from ...progress import Progress, counted, silent
-from ..encoders.base import Encoder
-from ..encoders.loading import load_encoder
+from ..encoders.device import with_cpu_fallback
 from ..index.index import Index
 from ..index.integer import patch_key
 from ..index.store import open_index
@@ -23,6 +22,7 @@ from .probe import Probe, Ranking, rank
 from .wording import direction_of
 
 
+@with_cpu_fallback
 def prepare_search(
     index: Path, outputs: Sequence[Path] = (), progress: Progress = silent
 ) -> IndexSummary:
@@ -30,10 +30,11 @@ def prepare_search(
     opened = open_index(index)
     for output in outputs:
         opened.protect(output)
-    _encoder(opened, progress)
+    opened.contents.query_encoder(progress)
     return opened.summary()
 
 
+@with_cpu_fallback
 def search_similar(index: Path, query: Query, progress: Progress = silent) -> SearchResult:
     """Find the places in `index` that best fit the query's examples, words and marks."""
     opened = open_index(index)
@@ -63,18 +64,13 @@ def search_similar(index: Path, query: Query, progress: Progress = silent) -> Se
     return SearchResult(hits, opened.placement.crs, heatmap, rankings[0].threshold, revision)
 
 
-def _encoder(index: Index, progress: Progress) -> Encoder:
-    contents = index.contents
-    return load_encoder(contents.encoder, progress, full_precision=contents.full_precision)
-
-
 def _encode(
     index: Index, query: Query, count: int, progress: Progress
 ) -> tuple[Vectors, list[int]]:
     """Return the embeddings of the query's patches, and for an integer index their keys."""
     vectors, keys = np.empty((count, len(index.hasher.centre)), np.float32), []
     if count:
-        encoder = _encoder(index, progress)
+        encoder = index.contents.query_encoder(progress)
         patches = counted(cut_examples(index, query, encoder.size), count, "examples", progress)
         for number, patch in enumerate(patches):
             vectors[number] = encoder.embed(patch[None])[0]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from ...progress import Progress, counted
-from ..encoders.loading import best_device
+from ..encoders.device import best_device
 from ..index.hashing import LEAK
 from ..model_file import Tensors
 from ..vectors import Vectors
@@ -25,7 +25,7 @@ def train_layers(
     embeddings: Vectors, labels: NDArray[np.intp], bits: int, progress: Progress
 ) -> Tensors:
     torch.manual_seed(0)
-    device, rng = best_device(), np.random.default_rng(0)
+    device, rng = best_device(progress), np.random.default_rng(0)
     centre, whitening = embeddings.mean(axis=0), _whitening(embeddings, labels)
     inputs = torch.tensor((embeddings - centre) @ whitening, device=device)
     widths = (embeddings.shape[1], *_HIDDEN, bits)

@@ -1,0 +1,104 @@
+"""Compute on a GPU where one works, and carry on where it is small or broken."""
+
+from __future__ import annotations
+
+import ctypes
+import inspect
+import os
+import platform
+import re
+import sys
+import warnings
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import cache, wraps
+from typing import ParamSpec, TypeVar
+
+from ...options.setup import DEVICE_VARIABLE
+from ...progress import Progress, silent
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+# PyTorch has no one class for these. A build without CUDA raises AssertionError.
+_TORCH_ERRORS = (RuntimeError, AssertionError)
+_OF_A_GPU = re.compile(r"CUDA|CUBLAS|cuDNN|NVIDIA|\bHIP\b|\bMPS\b")
+_has_failed = ContextVar("has_failed", default=False)
+
+
+def best_device(progress: Progress = silent) -> str:
+    """Return "cuda", "mps" or "cpu", and say why if there is a GPU that cannot be used."""
+    if os.getenv(DEVICE_VARIABLE) == "cpu" or _has_failed.get() or not _has_gpu_driver():
+        return "cpu"
+    device, problem = _try_gpu()
+    if problem:
+        progress(0, f"The GPU cannot be used ({problem}); computing on the CPU")
+    return device
+
+
+def with_cpu_fallback(job: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Run a job again on the CPU if the GPU fails. Outputs are atomic, and a build resumes."""
+
+    @wraps(job)
+    def guarded(*arguments: _P.args, **named: _P.kwargs) -> _T:
+        try:
+            return job(*arguments, **named)
+        except _TORCH_ERRORS as error:
+            if not _OF_A_GPU.search(str(error)):
+                raise
+            note = f"The GPU failed ({_first_sentence(error)}); going on with the CPU"
+        inspect.signature(job).bind(*arguments, **named).arguments.get("progress", silent)(0, note)
+        token = _has_failed.set(True)
+        try:
+            return job(*arguments, **named)
+        finally:
+            _has_failed.reset(token)
+
+    return guarded
+
+
+class BatchLimit:
+    """The most items that the GPU's memory has been found to hold at once."""
+
+    def __init__(self) -> None:
+        self.size = sys.maxsize
+
+    def run(self, work: Callable[[list[slice]], _T], count: int) -> _T:
+        """Give `work` the parts of `count` items, and again in halves if memory runs out."""
+        while True:
+            size = min(self.size, count)
+            try:
+                return work([slice(start, start + size) for start in range(0, count, size)])
+            except RuntimeError as error:
+                if size == 1 or "out of memory" not in str(error):
+                    raise
+            self.size = size // 2
+
+
+@cache
+def _try_gpu() -> tuple[str, str]:
+    """A driver can list a card on which this PyTorch has no code to run, so compute something."""
+    import torch
+
+    device = "mps" if sys.platform == "darwin" else "cuda"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ones = torch.ones(1, 1, 8, 8, device=device)
+            torch.conv2d(ones @ ones, ones).cpu()
+    except _TORCH_ERRORS as error:
+        return "cpu", _first_sentence(error)
+    return device, ""
+
+
+def _has_gpu_driver() -> bool:
+    if sys.platform == "darwin":
+        return platform.machine() == "arm64"
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return os.path.exists("/dev/kfd")  # AMD's driver, which torch presents as CUDA.
+    return True
+
+
+def _first_sentence(error: Exception) -> str:
+    return re.split(r"\.\s|\n", str(error))[0]

@@ -1,0 +1,93 @@
+"""What happens when a GPU is small or broken. `dev.py gpu` checks a working one."""
+
+import numpy as np
+import pytest
+import torch
+
+from landsift.api import (
+    EncoderOptions,
+    IndexOptions,
+    LocalOptions,
+    Query,
+    build_index,
+    describe_worker,
+    search_similar,
+)
+from landsift.models.encoders import device, loading
+from landsift.models.encoders.hub import download
+from landsift.models.encoders.identity import identify
+from landsift.models.encoders.torch_encoder import TorchEncoder
+from landsift.models.federated.gradient import train_round
+from landsift.models.index.store import open_index
+from landsift.models.scenes.head import Head
+from landsift.progress import silent
+from landsift.tests.helpers import FEW_TILES, TREE, region_of
+
+without_a_gpu = pytest.mark.skipif(
+    torch.cuda.is_available() or torch.mps.is_available(), reason="has a GPU"
+)
+
+
+def hold_at_most(count, sizes):
+    def check(batch):
+        sizes.append(len(batch))
+        if len(batch) > count:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    return check
+
+
+def test_the_batch_halves_until_it_fits_and_stays_so():
+    name, sizes = "resnet18", []
+    encoder = TorchEncoder(identify(EncoderOptions(name)), download(name, silent), "cpu", False)
+    patches = np.random.default_rng(0).integers(256, size=(8, 224, 224, 3), dtype=np.uint8)
+    whole, check = encoder.embed(patches), hold_at_most(3, sizes)
+    encoder._module.register_forward_pre_hook(lambda _, inputs: check(inputs[0]))
+    assert np.allclose(encoder.embed(patches), whole, atol=1e-5)
+    encoder.embed(patches[:4])
+    assert sizes == [8, 4, 2, 2, 2, 2, 2, 2]
+
+
+def test_training_in_halved_batches_learns_the_same():
+    features = np.random.default_rng(0).normal(size=(16, 4)).astype("f4") / 9
+    start, labels = Head(np.zeros((2, 4), "f4"), np.zeros(2, "f4")), np.arange(16) % 2
+
+    def train(check):
+        def fetch(batch):
+            check(batch)
+            return torch.tensor(features[batch])
+
+        network = (torch.nn.Linear(1, 1), fetch)
+        return train_round(start, features, labels, LocalOptions(), network=network).weight
+
+    assert np.allclose(train(hold_at_most(5, [])), train(len), atol=1e-4)
+
+
+@without_a_gpu
+@pytest.mark.parametrize("note", ["The GPU cannot be used (", "The GPU failed ("])
+def test_a_broken_gpu_gives_way_to_the_cpu_and_says_so(note, site, tmp_path, monkeypatch):
+    monkeypatch.setattr(device, "_has_gpu_driver", lambda: True)
+    if "failed" in note:
+        monkeypatch.setattr(device, "_try_gpu", lambda: ("cuda", ""))
+    else:
+        assert describe_worker().problem.startswith(note)
+    notes, output = [], tmp_path / "a.landsift"
+    build_index([site / "meadow.tif"], output, FEW_TILES, lambda _, note="": notes.append(note))
+    assert [text for text in notes if text.startswith(note) and "CUDA" in text]
+    assert "Encoding with clip-vit-b32 on the CPU in 8-bit precision" in notes
+
+
+def test_an_index_from_a_gpu_is_asked_without_the_cpus_shortcuts(site, tmp_path, monkeypatch):
+    def scores(path):
+        hits = search_similar(path, Query((region_of(TREE),))).hits
+        return {hit.tile: pytest.approx(hit.score, abs=0.01) for hit in hits}
+
+    exact = IndexOptions(FEW_TILES.grid, EncoderOptions(full_precision=True))
+    build_index([site / "meadow.tif"], reference := tmp_path / "exact.landsift", exact)
+    with monkeypatch.context() as patch:  # A GPU's path, on the CPU.
+        patch.setattr(
+            loading, "_load", lambda name, file, *_: TorchEncoder(name, file, "cpu", True)
+        )
+        build_index([site / "meadow.tif"], halved := tmp_path / "half.landsift", FEW_TILES)
+    assert not open_index(halved).contents.approximate
+    assert {tile: score.expected for tile, score in scores(halved).items()} == scores(reference)
