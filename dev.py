@@ -7,6 +7,7 @@ qgis [ARGS]    the QGIS desktop, with the plugin enabled in a private profile
 process ARGS   qgis_process in that profile
 run CMD        any command in the environment, with `landsift` importable
 bench [NAME]   the benchmarks, each beside its baseline
+gpu            install the GPU build, check every GPU path, and time an index build
 package [ARGS] the plugin ZIP and the wheel, in dist/; --help lists what publishing needs
 trial [BUILD]  install the ZIP in a bare QGIS 3.40, set it up, and run a first result
 """
@@ -72,6 +73,10 @@ def bench(environment: Environment, arguments: list[str]) -> int:
     return environment.run(["python", "-m", "landsift.benchmarks", *arguments])
 
 
+def gpu(environment: Environment, arguments: list[str]) -> int:
+    return environment.run(["python", "-m", "landsift.devtools.gpu", *arguments])
+
+
 def package(environment: Environment, arguments: list[str]) -> int:
     return environment.run(["python", "-m", "landsift.devtools.package", *arguments])
 
@@ -82,7 +87,7 @@ def trial(environment: Environment, arguments: list[str]) -> int:
 
 def main(arguments: list[str]) -> int:
     commands = {
-        job.__name__: job for job in (demo, test, qgis, process, run, bench, package, trial)
+        job.__name__: job for job in (demo, test, qgis, process, run, bench, gpu, package, trial)
     }
     if not arguments or arguments[0] not in commands:
         print(__doc__)

@@ -6,6 +6,7 @@ import sys
 NAMES = (
     "build",
     "memory",
+    "cluster",
     "quality",
     "million",
     "latency",

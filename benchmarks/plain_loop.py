@@ -16,27 +16,33 @@ from PIL import Image
 from rasterio.windows import Window
 
 
-def load(architecture: str, weights: str) -> Callable[[Iterable[Image.Image], int], np.ndarray]:
+def load(
+    architecture: str, weights: str, device: str = "cpu"
+) -> Callable[[Iterable[Image.Image], int], np.ndarray]:
     model, _, preprocess = open_clip.create_model_and_transforms(architecture, pretrained=weights)
-    model.eval()
+    model.eval().to(device)
 
     @torch.inference_mode()
     def embed(images: Iterable[Image.Image], batch: int) -> np.ndarray:
         tensors, vectors = map(preprocess, images), []
         while group := list(itertools.islice(tensors, batch)):
-            vectors.append(model.encode_image(torch.stack(group), normalize=True).numpy())
+            found = model.encode_image(torch.stack(group).to(device), normalize=True)
+            vectors.append(found.cpu().numpy())
         return np.vstack(vectors)
 
     return embed
 
 
-def main(architecture: str, weights: str, batch: str, image: str, windows: str) -> None:
-    embed = load(architecture, weights)
+def seconds(embed: Callable, image: str, windows: Iterable, batch: int) -> float:
     start = time.perf_counter()
     with rasterio.open(image) as dataset:
-        tiles = (dataset.read(window=Window(*window)) for window in np.load(windows))
-        embed((Image.fromarray(tile.transpose(1, 2, 0)) for tile in tiles), int(batch))
-    print(time.perf_counter() - start)
+        tiles = (dataset.read(window=Window(*window)) for window in windows)
+        embed((Image.fromarray(tile.transpose(1, 2, 0)) for tile in tiles), batch)
+    return time.perf_counter() - start
+
+
+def main(architecture: str, weights: str, batch: str, image: str, windows: str) -> None:
+    print(seconds(load(architecture, weights), image, np.load(windows), int(batch)))
 
 
 if __name__ == "__main__":
