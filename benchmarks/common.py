@@ -40,6 +40,7 @@ def build_command(image: Path, index: Path) -> list[str]:
 
 def run_process(command: Sequence[str]) -> tuple[float, float, str]:
     """Return the seconds, the peak gigabytes of the process with its children, and its output."""
+    os.sync()  # Writing out the inputs that were just made would be charged to whoever runs first.
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     while True:

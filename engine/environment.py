@@ -8,6 +8,8 @@ from pathlib import Path
 
 # These point at QGIS's own copies of libraries and their data, which clash with the worker's.
 _HOST_PREFIXES = ("PYTHON", "PROJ_", "GDAL_", "GEOTIFF_", "QT_", "QGIS_", "LD_", "DYLD_")
+# glibc would hand each block's arrays back to the system, and fault them in again for the next.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 
 
 def worker_variables(
@@ -33,4 +35,4 @@ def worker_variables(
         ]
         kept[name] = os.pathsep.join(entries)
     # Plain HTTPS downloads report progress, can be cancelled and honour the proxy.
-    return {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1", **kept}
+    return {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1", **_MALLOC, **kept}

@@ -47,11 +47,11 @@ class RasterWriter:
 
     def write(self, values: NDArray[Any], window: Window) -> None:
         dataset = self._dataset
+        planes = values.astype(dataset.dtypes[0], copy=False)
         if values.dtype.kind == "i":
-            values = np.where(values == NO_CLASS, int(dataset.nodata), values)
+            planes[values == NO_CLASS] = dataset.nodata
         with failing_as(self._path):
-            planes = values.reshape(dataset.count, window.height, window.width)
-            dataset.write(planes.astype(dataset.dtypes[0], copy=False), window=window)
+            dataset.write(planes.reshape(dataset.count, window.height, window.width), window=window)
 
 
 @contextmanager

@@ -10,11 +10,10 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
@@ -22,13 +21,6 @@ from safetensors import SafetensorError, safe_open
 from ...errors import LandSiftError
 from ...imagery.writing import replacing, writing_to
 
-_TYPES: dict[str, np.dtype[Any]] = {
-    "BOOL": np.dtype(bool),
-    "BF16": np.dtype(ml_dtypes.bfloat16),
-    **{f"F{bits}": np.dtype(f"f{bits // 8}") for bits in (16, 32, 64)},
-    **{f"{k.upper()}{n * 8}": np.dtype(f"{k}{n}") for k in "iu" for n in (1, 2, 4, 8)},
-}
-_CODES = {dtype: code for code, dtype in _TYPES.items()}
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
 _MAX_VALUES = 2**34
 
@@ -66,7 +58,7 @@ def open_tensors(path: Path, closer: ExitStack) -> TensorFile:
     with _whole(path):
         file = opener(path, closer)
     for name, spec in file.specs.items():
-        if spec.dtype not in _CODES:
+        if spec.dtype not in _types().values():
             raise LandSiftError(
                 f'"{path}" holds "{name}" as {spec.dtype}; save plain numbers only.'
             )
@@ -81,10 +73,10 @@ def create_tensors(
 ) -> Iterator[Callable[[NDArray[Any]], None]]:
     """Yield a function that takes the values, piece after piece in the order of `specs`."""
     header: dict[str, object] = {"__metadata__": dict(metadata)}
-    end = 0
+    end, codes = 0, {dtype: code for code, dtype in _types().items()}
     for name, spec in specs.items():
         span = [end, end := end + spec.size * spec.dtype.itemsize]
-        header[name] = {"dtype": _CODES[spec.dtype], "shape": spec.shape, "data_offsets": span}
+        header[name] = {"dtype": codes[spec.dtype], "shape": spec.shape, "data_offsets": span}
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     with replacing(path) as temporary, writing_to(path), temporary.open("wb") as file:
@@ -96,6 +88,18 @@ def create_tensors(
         yield write
         file.flush()
         os.fsync(file.fileno())
+
+
+@cache
+def _types() -> dict[str, np.dtype[Any]]:
+    import ml_dtypes  # It takes a third of a second, which other jobs need not wait.
+
+    return {
+        "BOOL": np.dtype(bool),
+        "BF16": np.dtype(ml_dtypes.bfloat16),
+        **{f"F{bits}": np.dtype(f"f{bits // 8}") for bits in (16, 32, 64)},
+        **{f"{k.upper()}{n * 8}": np.dtype(f"{k}{n}") for k in "iu" for n in (1, 2, 4, 8)},
+    }
 
 
 @contextmanager
@@ -122,7 +126,7 @@ def _safetensors(path: Path, closer: ExitStack) -> TensorFile:
     metadata = header.pop("__metadata__", None) or {}
     unusable = np.dtype(object)
     specs = {
-        n: Spec(_TYPES.get(e["dtype"], unusable), tuple(e["shape"])) for n, e in header.items()
+        n: Spec(_types().get(e["dtype"], unusable), tuple(e["shape"])) for n, e in header.items()
     }
 
     def read(name: str, start: int, stop: int) -> NDArray[Any]:
@@ -177,7 +181,7 @@ def _torch(path: Path, closer: ExitStack) -> TensorFile:
 
     def as_array(tensor: torch.Tensor) -> NDArray[Any]:
         if tensor.dtype == torch.bfloat16:
-            return np.asarray(tensor.detach().view(torch.int16).numpy().view(_TYPES["BF16"]))
+            return np.asarray(tensor.detach().view(torch.int16).numpy().view(_types()["BF16"]))
         return tensor.detach().numpy()
 
     arrays = {str(name): as_array(tensor) for name, tensor in state.items()}

@@ -14,6 +14,9 @@ from ...imagery.spectra import Spectra
 Mask = NDArray[np.bool_]
 Planes = NDArray[np.float32]
 
+CHUNK = 4000
+"""Pixels whose intermediate values fit the processor's cache. With a power of two, rows collide."""
+
 
 @dataclass(frozen=True)
 class Block:
@@ -38,14 +41,16 @@ class Sample:
 
 def smooth(planes: Planes, times: int = 1) -> Planes:
     """Blur the last two axes with weights 1, 2, 1, `times` over; that many border pixels are 0."""
-    blurred = np.zeros(planes.shape, np.float32)
+    blurred, width = np.empty(planes.shape, np.float32), planes.shape[-1]
+    border = times * (width + 1)
     for place in np.ndindex(planes.shape[:-2]):  # One plane at a time stays in the cache.
-        plane = planes[place]
-        for _ in range(2 * times):
-            plane = plane[:-1] + plane[1:]
-        for _ in range(2 * times):
-            plane = plane[:, :-1] + plane[:, 1:]
-        np.multiply(plane, 16**-times, out=blurred[place][times:-times, times:-times])
+        # Flat, each sum is one long loop. Only the border mixes the ends of two rows.
+        flat = planes[place].ravel()
+        for step in (width,) * 2 * times + (1,) * 2 * times:
+            flat = flat[:-step] + flat[step:]
+        np.multiply(flat, 16**-times, out=blurred[place].ravel()[border:-border])
+    blurred[..., :times, :] = blurred[..., -times:, :] = 0
+    blurred[..., :times] = blurred[..., -times:] = 0
     return blurred
 
 

@@ -12,13 +12,11 @@ import numpy as np
 from ...errors import LandSiftError
 from ...imagery.classes import NO_CLASS, Codes
 from ...imagery.spectra import Spectra
-from .block import Mask, Planes, at, pick
+from .block import CHUNK, Mask, Planes, at, pick
 
 _MIN_SAMPLES = 10
 # The same cap for all classes keeps a common one from drowning a rare one.
 _SAMPLES_PER_CLASS = 3000
-# Small enough for a chunk's activations to stay in the processor's cache.
-_CHUNK = 4096
 # One odd pixel must not outvote its neighbours.
 _LEAST_ODDS = 1e-5
 
@@ -89,14 +87,14 @@ def _network(pixels: Planes, labels: Codes) -> _Predict:
 def _forward(hidden: Planes, output: Planes, pixels: Planes) -> Planes:
     """Apply the network. Each matrix ends in a column of biases, met by a row of ones."""
     scores = np.empty((len(output), pixels.shape[1]), np.float32)
-    inputs, activations = (np.ones((m.shape[1], _CHUNK), np.float32) for m in (hidden, output))
+    inputs, activations = (np.ones((m.shape[1], CHUNK), np.float32) for m in (hidden, output))
     zeros = np.zeros_like(activations[:-1])
-    for start in range(0, pixels.shape[1], _CHUNK):
-        count = min(_CHUNK, pixels.shape[1] - start)
+    for start in range(0, pixels.shape[1], CHUNK):
+        count = min(CHUNK, pixels.shape[1] - start)
         inputs[:-1, :count] = pixels[:, start : start + count]
         np.matmul(hidden, inputs, out=activations[:-1])
         np.maximum(activations[:-1], zeros, out=activations[:-1])
-        scores[:, start : start + count] = (output @ activations)[:, :count]
+        np.matmul(output, activations[:, :count], out=scores[:, start : start + count])
     return scores
 
 

@@ -35,13 +35,13 @@ class Tally:
 
     def add(self, window: Window, layers: Layers) -> None:
         _, classes, statuses, steps = self._pixels.shape
-        cells = self._numbers[layers["map"]] * classes + self._numbers[layers["output"]]
+        cells = self._numbers.take(layers["map"]) * classes + self._numbers.take(layers["output"])
         cells = (cells * statuses + layers["status"].clip(0)) * steps
         for step in _STEPS:
             cells += layers[step] >= 0
-        areas = self._frame.km2(window)
-        for sums, weights in ((self._pixels, None), (self._km2, areas)):
-            sums += np.bincount(cells.ravel(), weights, sums.size).reshape(sums.shape)
+        flat = cells.ravel().astype(np.intp)
+        for sums, weights in ((self._pixels, None), (self._km2, self._frame.km2(window))):
+            sums += np.bincount(flat, weights, sums.size).reshape(sums.shape)
 
     def describe(self) -> str:
         shares = self._km2[1:].sum(axis=(0, 1, 3)) / self._km2[1:].sum()

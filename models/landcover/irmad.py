@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from ...errors import LandSiftError
-from .block import Planes
+from .block import CHUNK, Planes
 
 Matrix = NDArray[np.float64]
 
@@ -62,6 +62,11 @@ class Alteration:
         A pair counts by the smaller error of predicting either variate from the other. Their
         plain difference grows with brightness when one date is noisier, and marks bright roofs.
         """
+        # In pieces that stay in the cache.
+        pieces = (np.s_[:, at : at + 4 * CHUNK] for at in range(0, before.shape[1], 4 * CHUNK))
+        return np.concatenate([self._strength(before[piece], after[piece]) for piece in pieces])
+
+    def _strength(self, before: Planes, after: Planes) -> Planes:
         first, second = self.before @ before, self.after @ after
         first -= self.offsets[0]
         second -= self.offsets[1]

@@ -95,16 +95,13 @@ class Refiner:
     def apply(self, block: Block) -> Codes:
         spectra = block.images[self.image]
         refined = np.where(spectra.valid, block.maps["map"], NO_CLASS)
-        features = {threshold.rule.feature for threshold in self.thresholds}
-        for feature in features:
-            # Limits by code; the last entry serves `NO_CLASS` and every code without a rule.
-            own = [threshold for threshold in self.thresholds if threshold.rule.feature == feature]
-            size = max(int(refined.max()), *(threshold.code for threshold in own)) + 2
-            limits = np.full((2, size), [[-np.inf], [np.inf]], np.float32)
-            for threshold in own:
-                limits[int(not threshold.rule.expects_high), threshold.code] = threshold.value
+        broken = np.zeros(refined.shape, bool)
+        for feature in {threshold.rule.feature for threshold in self.thresholds}:
             values = self._feature(feature, block, slice(None)).reshape(refined.shape)
-            refined[(values < limits[0][refined]) | (values > limits[1][refined])] = NO_CLASS
+            for limit in (t for t in self.thresholds if t.rule.feature == feature):
+                breaks = values < limit.value if limit.rule.expects_high else values > limit.value
+                broken |= breaks & (refined == limit.code)
+        refined[broken] = NO_CLASS
         return refined
 
     def _feature(self, name: str, block: Block, places: NDArray[np.intp] | slice) -> Planes:

@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from ...imagery.classes import MAX_CODE, NO_CLASS, Codes
 from ...imagery.spectra import Spectra
@@ -58,25 +61,29 @@ class Relabeller:
         if calibration:
             evidence *= calibration.sharpness
         # Of two classes that fit alike, the commoner is the better guess.
-        best = _argmax(evidence + self.classifier.abundance[:, None, None] / np.float32(2))
+        best = _argmax(evidence, self.classifier.abundance / np.float32(2))
         change = np.full(best.shape, NO_CLASS) if change is None else change
         if old is None or calibration is None or self.options.reclassify_all:
             best, doubted = self._without_specks(best, spectra.valid), spectra.valid
             old = np.where(doubted, self.classifier.codes[best], NO_CLASS) if old is None else old
         else:
             own = self._numbers(old)
-            lead = _take(evidence, best) - _take(evidence, own)
-            doubted = calibration.is_error(lead, own, best) & (
-                (samples == NO_CLASS) | (change != 0)
-            )
-            doubted |= calibration.is_change(lead) & (change == 1)
-            doubted &= spectra.valid
+            doubted = spectra.valid & (best != own) & (own != NO_CLASS)
+            doubted &= (samples == NO_CLASS) | (change != 0)
+            places = np.flatnonzero(doubted)
+            former, rival = own.take(places), best.take(places)
+            lead = _take(evidence, rival, places) - _take(evidence, former, places)
+            is_change = calibration.is_change(lead) & (change.take(places) == 1)
+            doubted.ravel()[places] = is_change | calibration.is_error(lead, former, rival)
             doubted &= ~_specks(best, doubted, self.options.mapping_unit)
-        new = np.where(doubted & (old != NO_CLASS), self.classifier.codes[best], old)
+        new, relabelled = old.copy(), doubted & (old != NO_CLASS)
+        new[relabelled] = self.classifier.codes[best[relabelled]]
         likelihoods = np.exp(evidence, out=evidence)
-        confidence = _take(likelihoods, self._numbers(new)) / likelihoods.sum(axis=0)
+        numbers = self._numbers(new)
+        confidence = _take(likelihoods, numbers, np.arange(new.size).reshape(new.shape))
+        confidence /= likelihoods.sum(axis=0)
         confidence = np.round(confidence * 128) / 128  # More digits only bloat the file.
-        confidence[~spectra.valid] = np.nan
+        confidence[~spectra.valid | (numbers == NO_CLASS)] = np.nan
         status, differs = np.full(new.shape, KEPT, np.int32), new != old
         status[differs] = np.where(change[differs] == 0, CORRECTED, CHANGED)
         status[~spectra.valid] = UNOBSERVED
@@ -103,27 +110,40 @@ class Relabeller:
         return np.where(specks & (distances <= 2), best[rows, columns], best)
 
 
-def _argmax(planes: Planes) -> Codes:
+def _argmax(planes: Planes, bonuses: Planes) -> Codes:
     """Go plane by plane, which is several times faster than NumPy's argmax along this axis."""
-    highest, best = planes.max(axis=0), np.zeros(planes.shape[1:], np.int32)
-    for number, plane in enumerate(planes[1:], 1):
-        np.copyto(best, number, where=plane == highest)
-    return best
+    highest, best = planes[0] + bonuses[0], np.zeros(planes.shape[1:], np.uint8)
+    for number in range(1, len(planes)):
+        plane = planes[number] + bonuses[number]
+        np.maximum(best, (plane >= highest) * np.uint8(number), out=best)
+        np.maximum(highest, plane, out=highest)
+    return best.astype(np.int32)
 
 
-def _take(planes: Planes, numbers: Codes) -> Planes:
-    """Take each pixel from the plane of its number. `NO_CLASS` gives NaN, which passes no test."""
-    places = numbers.ravel() * np.intp(numbers.size) + np.arange(numbers.size)
-    return np.where(
-        numbers == NO_CLASS, np.float32(np.nan), planes.take(places).reshape(numbers.shape)
-    )
+def _take(planes: Planes, numbers: Codes, places: NDArray[np.intp]) -> Planes:
+    """Take the pixels at these flat positions, each from the plane of its number."""
+    return planes.take(numbers * np.intp(planes[0].size) + places)
 
 
 def _specks(labels: Codes, among: Mask, unit: int) -> Mask:
     """Find the marked pixels in patches of one label, joined by sides, of fewer than `unit`."""
-    specks = np.zeros(labels.shape, bool)
-    for label in np.flatnonzero(np.bincount(labels[among])) if unit > 1 else ():
-        own = among & (labels == label)
-        patches = ndimage.label(own)[0][own]
-        specks[own] = np.bincount(patches)[patches] < unit
+    specks, places = np.zeros(labels.shape, bool), np.flatnonzero(among)
+    if unit == 1 or not len(places):
+        return specks
+    # Runs of one label along a row are the nodes of a graph, linked to the runs below them.
+    own, width = np.where(among, labels, NO_CLASS), labels.shape[1]
+    found = own.ravel()[places]
+    begins = (
+        (np.diff(places, prepend=-2) != 1)
+        | (np.diff(found, prepend=NO_CLASS) != 0)
+        | (places % width == 0)
+    )
+    runs = np.empty(labels.size, np.int32)
+    runs[places] = numbers = begins.cumsum(dtype=np.int32) - 1
+    upper = np.flatnonzero(among[:-1] & (own[:-1] == own[1:]))
+    links = (np.ones(len(upper), bool), (runs[upper], runs[upper + width]))
+    patches = connected_components(coo_array(links, (numbers[-1] + 1,) * 2), directed=False)[1][
+        numbers
+    ]
+    specks.ravel()[places] = np.bincount(patches)[patches] < unit
     return specks

@@ -147,8 +147,7 @@ class Site(ExitStack):
             slice(halo, -halo or None),
         )
         pending: deque[tuple[Window, Future[Layers]]] = deque()
-        # OpenMP keeps its limit per thread.
-        with ThreadPoolExecutor(threads, initializer=threadpool_limits, initargs=(1,)) as pool:
+        with single_threaded_pool(threads) as pool:
             for done, window in enumerate(windows, 1):
                 pending.append((window, pool.submit(compute, self.read(grown(window, halo)))))
                 while len(pending) > (threads if done < len(windows) else 0):
@@ -163,7 +162,9 @@ class Site(ExitStack):
         places, windows = defaultdict(list), list(self.frame.blocks())
         for done, window in enumerate(windows):
             self._progress(done / len(windows))
-            counts = np.bincount(reader.read(window).ravel() - NO_CLASS)[1:]
+            counts = np.bincount(np.subtract(reader.read(window), NO_CLASS, dtype=np.intp).ravel())[
+                1:
+            ]
             for code in np.flatnonzero(counts).tolist():
                 places[code].append((int(counts[code]), window))
             if len(places) > MAX_CLASSES:
@@ -202,6 +203,11 @@ class Site(ExitStack):
                 row, column = pixels[len(pixels) // 2]
                 windows.append(_around(block.col_off + column, block.row_off + row))
         return windows
+
+
+def single_threaded_pool(threads: int) -> ThreadPoolExecutor:
+    """Return threads whose libraries start none of their own. OpenMP's limit is per thread."""
+    return ThreadPoolExecutor(threads, initializer=threadpool_limits, initargs=(1,))
 
 
 def _given(inputs: Mapping[str, Any]) -> dict[str, Any]:

@@ -72,7 +72,7 @@ class SubclassFilter:
         keeps[-_SHAPES:] = True
         keeps[[rows[s.code] + s.shape for s in self.subclasses if s.fate in (KEPT, LARGEST)]] = True
         return np.where(
-            keeps[rows[codes] + shapes(spectra.values)] & spectra.valid, codes, NO_CLASS
+            keeps.take(rows.take(codes) + shapes(spectra.values)) & spectra.valid, codes, NO_CLASS
         )
 
 

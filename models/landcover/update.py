@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 from ...imagery.outputs import Layout
@@ -17,7 +18,7 @@ from .block import Block
 from .findings import Tally
 from .refine import Refiner
 from .reports import write_update_report
-from .site import Layers
+from .site import Layers, single_threaded_pool
 from .subclasses import SubclassFilter
 
 _OPTIONS, _OUTPUTS = UpdateOptions(), UpdateOutputs()
@@ -80,11 +81,16 @@ def update_landcover(
         )
 
         progress(0, "Estimating from a sample")
-        sample = site.sample()
-        refiner = stages.fit_refiner(site, sample, own_date, legend, options.refine.rules, noting)
-        refined, spectra = refiner.apply(sample.block), sample.block.images[own_date]
-        subclasses = SubclassFilter.fit(refined, spectra, sample.inside, options.filter)
-        detector = change.ChangeDetector.fit(sample, options.change_method) if before else None
+        with single_threaded_pool(1) as pool:
+            pool.submit(import_module, "sklearn.neural_network")  # While this thread reads.
+            sample = site.sample()
+            fit = (change.ChangeDetector.fit, sample, options.change_method)
+            fitting = pool.submit(*fit) if before else None
+            rules = options.refine.rules
+            refiner = stages.fit_refiner(site, sample, own_date, legend, rules, noting)
+            refined, spectra = refiner.apply(sample.block), sample.block.images[own_date]
+            subclasses = SubclassFilter.fit(refined, spectra, sample.inside, options.filter)
+        detector = fitting.result() if fitting else None
         if detector:
             noting(0, detector.describe())
         cleaner = _Cleaner(refiner, subclasses, detector)
