@@ -30,16 +30,24 @@ from qgis.core import (
 )
 
 from ..engine.client import Engine
-from ..errors import LandSiftError
+from ..errors import Cancelled, LandSiftError
 from ..options.inputs import RasterInput, Region
 from ..options.ranges import Range
-from .destinations import checked_destinations
+from .destinations import checked_destinations, reload_layers, replaced_file
 from .host import tr
 from .inputs import extent_regions, raster_input
+from .sinks import as_text, check_written, keeping_old, unwritten
 
 Parameters = dict[str, Any]
 
-_FEATURES_AT_ONCE = 20_000
+_FEATURES_AT_ONCE = 1000
+_failures: list[QgsProcessingException] = []
+
+
+def forget_failures() -> None:
+    """QGIS never frees a tool's exception, whose frames would keep the inputs open past its end."""
+    while _failures:
+        _failures.pop().__traceback__ = None
 
 
 class Tool(QgsProcessingAlgorithm):
@@ -48,7 +56,7 @@ class Tool(QgsProcessingAlgorithm):
     def __init__(self, engine: Engine) -> None:
         super().__init__()
         self._engine = engine
-        self._refusal: LandSiftError | None = None
+        self._refusal = ""
 
     def createInstance(self) -> Tool:
         return type(self)(self._engine)
@@ -67,11 +75,12 @@ class Tool(QgsProcessingAlgorithm):
     def prepareAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
+        forget_failures()
         try:
             self.output_files = checked_destinations(self, parameters, context)
             self.read_layers(parameters, context)
         except LandSiftError as error:
-            self._refusal = error  # Raised here, its message would not reach a calling script.
+            self._refusal = str(error)  # Raised here, its message would not reach a calling script.
         return True
 
     def processAlgorithm(
@@ -82,10 +91,19 @@ class Tool(QgsProcessingAlgorithm):
         self._files: dict[str, str] = {}
         try:
             if self._refusal:
-                raise self._refusal
+                raise LandSiftError(self._refusal)
             return {**self.compute(), **self._files}
         except LandSiftError as error:
-            raise QgsProcessingException(str(error)) from None
+            message = str(error)
+        _failures.append(failure := QgsProcessingException(message))
+        raise failure
+
+    def postProcessAlgorithm(
+        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        if project := context.project():
+            reload_layers(project, self.output_files)
+        return {}
 
     def run_job(self, job: str, **arguments: Any) -> Any:
         return self._engine.run(job, self.report, self.feedback.isCanceled, **arguments)
@@ -103,12 +121,25 @@ class Tool(QgsProcessingAlgorithm):
         crs: QgsCoordinateReferenceSystem,
         features: Iterable[QgsFeature],
     ) -> str:
-        """Write a vector output. Call this last: opening a sink empties the file that is there."""
-        sink, destination = self.parameterAsSink(self.values, name, self.context, fields, kind, crs)
-        remaining = iter(features)
-        while some := list(islice(remaining, _FEATURES_AT_ONCE)):
-            if not sink.addFeatures(some, QgsFeatureSink.Flag.FastInsert):
-                raise LandSiftError(self.writeFeatureError(sink, self.values, name))
+        """Write a vector output. A failure or a cancel leaves the file that was there."""
+        path = replaced_file(self.values.get(name), self.context)
+        is_csv = path and path.suffix.lower() == ".csv"
+        remaining, count = as_text(features) if is_csv else iter(features), 0
+        with keeping_old(path):
+            sink, destination = self.parameterAsSink(
+                self.values, name, self.context, fields, kind, crs
+            )
+            try:
+                while some := list(islice(remaining, _FEATURES_AT_ONCE)):
+                    if self.feedback.isCanceled():
+                        raise Cancelled
+                    if not sink.addFeatures(some, QgsFeatureSink.Flag.FastInsert):
+                        raise unwritten(destination)
+                    count += len(some)
+            finally:
+                del sink  # Closes the file.
+            if path and path.exists():
+                check_written(path, count)
         return str(destination)
 
     def extent(self, name: str) -> tuple[Region, ...]:

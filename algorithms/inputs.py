@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from qgis.core import (
     NULL,
     Qgis,
     QgsCoordinateReferenceSystem,
+    QgsFeature,
     QgsGeometry,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
@@ -65,12 +66,17 @@ def split_roles(text: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[\w-]+", text))
 
 
-def region(
-    geometry: QgsGeometry, crs: QgsCoordinateReferenceSystem, feature_id: int | None = None
-) -> Region:
-    straight = QgsGeometry(geometry)
-    straight.convertToStraightSegment()
-    return Region(json.loads(straight.asJson()), _wkt(crs), feature_id)
+def region(geometry: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> Region:
+    return Region(_geojson(geometry), _wkt(crs))
+
+
+def regions_of(
+    features: Iterable[QgsFeature], crs: QgsCoordinateReferenceSystem
+) -> tuple[Region, ...]:
+    # Each region names its CRS to the worker, and WKT would outweigh a point fifty times.
+    name = crs.authid() if crs.authid().startswith("EPSG:") else _wkt(crs)
+    shaped = (feature for feature in features if not feature.geometry().isEmpty())
+    return tuple(Region(_geojson(feature.geometry()), name, feature.id()) for feature in shaped)
 
 
 def extent_regions(extent: QgsRectangle, crs: QgsCoordinateReferenceSystem) -> tuple[Region, ...]:
@@ -87,12 +93,7 @@ def feature_regions(source: QgsProcessingFeatureSource | None) -> tuple[Region, 
         return ()
     # The worker repairs invalid polygons, so QGIS need not refuse them.
     source.setInvalidGeometryCheck(Qgis.InvalidGeometryCheck.NoCheck)
-    regions = tuple(
-        region(feature.geometry(), source.sourceCrs(), feature.id())
-        for feature in source.getFeatures()
-        if not feature.geometry().isEmpty()
-    )
-    if not regions:
+    if not (regions := regions_of(source.getFeatures(), source.sourceCrs())):
         raise LandSiftError(
             tr('The layer "{}" has no geometries; add or select some.').format(source.sourceName())
         )
@@ -122,6 +123,12 @@ def class_name(value: object) -> str:
 def split_names(text: str) -> tuple[str, ...]:
     names = re.split(r"[,;\n，、；]", text)  # noqa: RUF001 - the commas of a Chinese keyboard
     return tuple(filter(None, (name.strip() for name in names)))
+
+
+def _geojson(geometry: QgsGeometry) -> dict[str, Any]:
+    straight = QgsGeometry(geometry)
+    straight.convertToStraightSegment()
+    return dict(json.loads(straight.asJson()))
 
 
 def _wkt(crs: QgsCoordinateReferenceSystem) -> str | None:

@@ -8,6 +8,7 @@ from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ..engine.client import Engine
+from .base import forget_failures
 from .disasters.classify_scenes import ClassifyScenes
 from .disasters.describe_classes import DescribeClasses
 from .disasters.few_shot_classify import FewShotClassify
@@ -74,6 +75,9 @@ class LandSiftProvider(QgsProcessingProvider):
 
     def icon(self) -> QIcon:
         return icon("search")
+
+    def unload(self) -> None:
+        forget_failures()
 
     def loadAlgorithms(self) -> None:
         for tool in _TOOLS:

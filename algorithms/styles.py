@@ -95,7 +95,8 @@ def style_written(layer: QgsRasterLayer, written: Written, name: str) -> None:
     numbers = {layer.bandName(band).rpartition(": ")[2]: band for band in bands}
     if classes := written.classes[name]:
         entries = [
-            QgsPalettedRasterRenderer.Class(c.code, QColor(c.colour), c.name) for c in classes
+            QgsPalettedRasterRenderer.Class(c.code, QColor(c.colour), legend_text(c.name))
+            for c in classes
         ]
         layer.setRenderer(QgsPalettedRasterRenderer(provider, 1, entries))
     elif name == "confidence":
@@ -113,7 +114,9 @@ def style_tiles(layer: QgsVectorLayer, classes: Sequence[ClassArea]) -> None:
         symbol = QgsFillSymbol.createSimple({"color": entry.colour, "outline_style": "no"})
         symbol.setOpacity(_TINT)
         is_shown = entry.name not in (NORMAL, OTHER)
-        categories.append(QgsRendererCategory(entry.name, symbol, area_label(entry), is_shown))
+        categories.append(
+            QgsRendererCategory(entry.name, symbol, legend_text(area_label(entry)), is_shown)
+        )
     layer.setRenderer(QgsCategorizedSymbolRenderer("class", categories))
 
 
@@ -122,8 +125,15 @@ def style_preview(layer: QgsRasterLayer, classes: Sequence[ClassArea]) -> None:
     for code, entry in enumerate(classes, 1):
         colour = QColor(entry.colour)
         colour.setAlphaF(0.12 if entry.name in (NORMAL, OTHER) else _TINT)
-        entries.append(QgsPalettedRasterRenderer.Class(code, colour, area_label(entry)))
+        entries.append(
+            QgsPalettedRasterRenderer.Class(code, colour, legend_text(area_label(entry)))
+        )
     layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, entries))
+
+
+def legend_text(name: str) -> str:
+    """A legend would run what stands between [% and %] as an expression."""
+    return name.replace("[%", "[\N{ZERO WIDTH SPACE}%")
 
 
 def area_label(entry: ClassArea) -> str:

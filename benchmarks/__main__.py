@@ -24,6 +24,7 @@ NAMES = (
     "rescore",
     "federation",
     "aggregation",
+    "stress",
 )
 
 chosen = sys.argv[1:] or NAMES

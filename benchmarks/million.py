@@ -9,6 +9,7 @@ import faiss
 import numpy as np
 
 from ..models.index.index import Index
+from ..models.index.manifest import Contents
 from ..models.index.shard import TILE
 from ..models.index.store import Batch, open_index, write_index
 from ..models.search.ranking import rank_places
@@ -26,6 +27,13 @@ def on_a_grid(vectors: np.ndarray) -> Batch:
     return Batch(tiles, vectors)
 
 
+def vast(contents: Contents) -> Contents:
+    """Give the raster room for any number of tiles."""
+    [source] = contents.sources
+    scene = replace(source.scene, width=2**21, height=2**21)
+    return replace(contents, sources=(replace(source, scene=scene),))
+
+
 def main() -> None:
     random, banepa = np.random.default_rng(0), open_index(banepa_index())
     real = random.permutation(banepa.embeddings(np.arange(len(banepa))))
@@ -34,7 +42,7 @@ def main() -> None:
     for name, vectors in (("real", real), ("modelled", modelled(real, _SIDE**2, random))):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "many.landsift")
-            contents = replace(banepa.contents, sources=tuple(banepa.sources))
+            contents = vast(replace(banepa.contents, sources=tuple(banepa.sources)))
             write_index(path, contents, on_a_grid(vectors))
             _compare(f"{len(vectors):,} {name}", open_index(path), vectors, queries)
 
@@ -51,7 +59,7 @@ def modelled(real: np.ndarray, count: int, random: np.random.Generator) -> np.nd
     noise = spread[:, None] * axes / len(real) ** 0.5
     vectors = np.empty((count, real.shape[1]), np.float16)
     for part in np.array_split(vectors, 100):
-        drawn = random.standard_normal(part.shape, np.float32) @ noise
+        drawn = random.standard_normal((len(part), len(noise)), np.float32) @ noise
         part[:] = unit(random.choice(middles, len(part)) + drawn)
     return vectors
 

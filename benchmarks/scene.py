@@ -26,7 +26,7 @@ def main() -> None:
         site = plant(folder, seed=0)
         sources = {"map": (site.old_map,), "before": site.before.files, "after": site.after.files}
         large = {
-            key: _repeated([file.path for file in files], site.old_map.path, folder / f"{key}s.tif")
+            key: repeated([file.path for file in files], site.old_map.path, folder / f"{key}s.tif")
             for key, files in sources.items()
         }
         inputs = [f"--{key.upper()}={path}" for key, path in large.items()]
@@ -54,7 +54,9 @@ def main() -> None:
     row("Orfeo ToolBox: classifying only", f"{theirs:.0f}", ratio, memory)
 
 
-def _repeated(paths: list[str], grid: str, output: Path) -> Path:
+def repeated(
+    paths: list[str], grid: str, output: Path, side: int = _SIDE, tiled: bool = True
+) -> Path:
     """Tile Raleigh up to a scene's size. Images become 16-bit, compressed, as Landsat's are."""
     with rasterio.open(grid) as reference:
         place = {key: reference.profile[key] for key in ("crs", "transform", "width", "height")}
@@ -63,16 +65,21 @@ def _repeated(paths: list[str], grid: str, output: Path) -> Path:
         with rasterio.open(path) as source, WarpedVRT(source, **place) as aligned:
             bands += list(aligned.read())
     pixels = np.stack(bands)
-    if (
-        len(pixels) > 1
-    ):  # With noise in the low bits, so that they compress no better than real ones.
+    if len(pixels) > 1:
+        # With noise in the low bits, so that they compress no better than real ones.
         noise = np.random.default_rng(0).integers(40, size=pixels.shape, dtype=np.uint16)
         pixels = np.where(pixels > 0, pixels.astype(np.uint16) * 40 + noise, 0).astype(np.uint16)
     count, height, width = pixels.shape
-    layout = {"tiled": True, "compress": "deflate", "zlevel": 1, "nodata": 0, "dtype": pixels.dtype}
-    place |= {"width": _SIDE, "height": _SIDE, "count": count}
+    layout = {
+        "tiled": tiled,
+        "compress": "deflate",
+        "zlevel": 1,
+        "nodata": 0,
+        "dtype": pixels.dtype,
+    }
+    place |= {"width": side, "height": side, "count": count}
     with rasterio.open(output, "w", "GTiff", **place, **layout) as target:
-        for top, left in itertools.product(range(0, _SIDE, height), range(0, _SIDE, width)):
-            part = pixels[:, : _SIDE - top, : _SIDE - left]
+        for top, left in itertools.product(range(0, side, height), range(0, side, width)):
+            part = pixels[:, : side - top, : side - left]
             target.write(part, window=Window(left, top, part.shape[2], part.shape[1]))
     return output

@@ -12,7 +12,7 @@ import psutil
 from ..models.index.store import close_indexes, open_index, write_index
 from ..models.search.ranking import rank_places
 from .common import banepa_index, header, median_ms, row
-from .million import modelled, on_a_grid
+from .million import modelled, on_a_grid, vast
 
 
 class _Millions:
@@ -38,7 +38,7 @@ def main() -> None:
     random, banepa = np.random.default_rng(0), open_index(banepa_index())
     real = random.permutation(banepa.embeddings(np.arange(len(banepa))))
     queries, vectors = real[:100], modelled(real[100:], 10**6, random)
-    contents, first = replace(banepa.contents, sources=tuple(banepa.sources)), None
+    contents, first = vast(replace(banepa.contents, sources=tuple(banepa.sources))), None
     header("tiles", "on disk", "opening", "read by opening", "top 100 places", "of a million's")
     for millions in (1, 10):
         with tempfile.TemporaryDirectory() as folder:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import queue
+import shutil
 import subprocess  # nosec B404
+import tempfile
 import threading
 import time
+import uuid
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -23,9 +27,11 @@ _GRACE_SECONDS = 1.0
 class WorkerProcess:
     def __init__(self, python: Path, variables: Mapping[str, str]) -> None:
         self.python, self.variables = python, variables
+        self._scratch = Path(tempfile.gettempdir(), f"landsift-{uuid.uuid4().hex}")
+        self._temporaries: list[str] = []
         try:
-            start = str(Path(__file__).with_name("start.py"))
-            self._process = start_process([str(python), "-I", "-X", "utf8", start], variables)
+            start = [str(Path(__file__).with_name("start.py")), str(self._scratch)]
+            self._process = start_process([str(python), "-I", "-X", "utf8", *start], variables)
         except OSError as error:
             raise LandSiftError(
                 f'The Python "{python}" cannot be started ({error.strerror}); '
@@ -36,7 +42,7 @@ class WorkerProcess:
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._last_output: deque[bytes] = deque(maxlen=40)
         self._readers = [
-            read_lines(self._process.stdout, self._replies.put),
+            read_lines(self._process.stdout, self._take_reply),
             read_lines(self._process.stderr, self._last_output.append),
         ]
 
@@ -51,7 +57,42 @@ class WorkerProcess:
         is_cancelled: Callable[[], bool],
     ) -> dict[str, Any]:
         """Send a job and wait, without a time limit, for the message that ends it."""
+        self._temporaries.clear()
         self._send(request)
+        lists: dict[str, list[Any]] = {}
+        for message in self._messages(is_cancelled):
+            if "progress" in message:
+                report(*message["progress"])
+            elif "piece" in message:
+                name, items = message["piece"]
+                lists.setdefault(name, []).extend(items)
+            else:
+                return (
+                    {"result": replace(message["result"], **lists)}
+                    if lists and "result" in message
+                    else message
+                )
+        return self._last_words()
+
+    def stop(self) -> None:
+        self._process.kill()
+        with suppress(OSError):
+            self._requests.close()
+        self._process.wait()
+        self._readers[0].join(_GRACE_SECONDS)
+        for path in self._temporaries:
+            with suppress(OSError):
+                Path(path).unlink()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _take_reply(self, line: bytes) -> None:
+        if line.startswith(b'{"temporary"') and line.endswith(b"\n"):
+            self._temporaries.append(decode(line)["temporary"])
+        else:
+            self._replies.put(line)
+
+    def _messages(self, is_cancelled: Callable[[], bool]) -> Iterator[dict[str, Any]]:
+        """Yield what the worker says until it dies."""
         deadline = None
         while True:
             if deadline is None and is_cancelled():
@@ -65,19 +106,9 @@ class WorkerProcess:
             except queue.Empty:
                 continue
             if not line.endswith(b"\n"):
-                return self._last_words()
-            if not line.startswith(b"{"):  # A wrapper script or a sitecustomize has printed.
-                continue
-            message: dict[str, Any] = decode(line)
-            if "progress" not in message:
-                return message
-            report(*message["progress"])
-
-    def stop(self) -> None:
-        self._process.kill()
-        with suppress(OSError):
-            self._requests.close()
-        self._process.wait()
+                return
+            if line.startswith(b"{"):  # Else a wrapper script or a sitecustomize has printed.
+                yield decode(line)
 
     def _send(self, message: dict[str, Any]) -> None:
         with suppress(OSError, ValueError):  # A dead worker shows as the end of its replies.

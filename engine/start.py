@@ -11,4 +11,4 @@ if __name__ == "__main__":
     if specification and specification.loader:
         package = sys.modules["landsift"] = importlib.util.module_from_spec(specification)
         specification.loader.exec_module(package)
-        importlib.import_module("landsift.engine.worker").serve()
+        importlib.import_module("landsift.engine.worker").serve(Path(sys.argv[1]))

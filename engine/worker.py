@@ -4,37 +4,63 @@ from __future__ import annotations
 
 import os
 import queue
+import shutil
 import signal
+import tempfile
 import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, BinaryIO, get_type_hints
 
 from ..errors import Cancelled, LandSiftError
+from ..imagery import writing
 from ..progress import Progress
-from .messages import decode, encode
+from .messages import decode, encode, in_pieces
 
 _SECONDS_BETWEEN_REPORTS = 0.1
 
 _Job = tuple[dict[str, Any], threading.Event]
 
 
-def serve() -> None:
+def serve(scratch: Path) -> None:
+    """`scratch` is a folder to make for temporary files. Whichever side ends last removes them."""
     # Ctrl-C in a terminal reaches the host too, which then cancels or goes.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     requests, replies = _take_pipes()
     jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
+    temporaries: list[Path] = []
 
     def send(message: dict[str, Any]) -> None:
-        replies.write(encode(message))
-        replies.flush()
+        with suppress(OSError):  # QGIS has gone, and `listen` is about to notice.
+            replies.write(encode(message))
+            replies.flush()
 
+    def announce(path: Path) -> None:
+        temporaries.append(path.absolute())
+        send({"temporary": path.absolute()})
+
+    def listen() -> None:
+        _queue_jobs(requests, jobs)
+        # QGIS has gone, however it ended. Every output is atomic, so stopping anywhere is safe.
+        for path in temporaries:
+            with suppress(OSError):
+                path.unlink()
+        shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(0)
+
+    scratch.mkdir(mode=0o700)
+    tempfile.tempdir = str(scratch)
+    writing.watchers.append(announce)
+    threading.Thread(target=listen, daemon=True).start()
     while True:
         request, cancelled = jobs.get()
-        send(_run(request, _reporter(send, cancelled)))
+        temporaries.clear()
+        for message in in_pieces(_run(request, _reporter(send, cancelled))):
+            send(message)
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
@@ -45,7 +71,7 @@ def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
     return requests, replies
 
 
-def _listen(requests: BinaryIO, jobs: queue.SimpleQueue[_Job]) -> None:
+def _queue_jobs(requests: BinaryIO, jobs: queue.SimpleQueue[_Job]) -> None:
     cancelled = threading.Event()
     for line in requests:
         message = decode(line)
@@ -54,8 +80,6 @@ def _listen(requests: BinaryIO, jobs: queue.SimpleQueue[_Job]) -> None:
             jobs.put((message, cancelled))
         else:
             cancelled.set()
-    # QGIS has gone, however it ended. Every output is atomic, so stopping anywhere is safe.
-    os._exit(0)
 
 
 def _reporter(send: Callable[[dict[str, Any]], None], cancelled: threading.Event) -> Progress:

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 import rasterio.warp
 import shapely
+import shapely.affinity
 from affine import Affine
 from numpy.typing import ArrayLike, NDArray
 from rasterio._err import CPLE_BaseError  # rasterio raises it but does not export it.
@@ -54,6 +55,19 @@ def reproject(
     return np.column_stack(moved).reshape(points.shape)
 
 
+def near_longitude(
+    points: NDArray[np.float64], longitude: float | NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Move (..., 2) points by whole turns to within half a turn of `longitude`."""
+    moved = points.copy()
+    moved[..., 0] -= 360 * np.round((points[..., 0] - longitude) / 360)
+    return moved
+
+
+def is_in_degrees(crs: str | None) -> bool:
+    return bool(crs) and parse_crs(crs).is_geographic and parse_crs(crs).units_factor[0] == "degree"
+
+
 def project(region: Region, crs: str | None) -> shapely.Geometry:
     """Return the region in `crs`; empty if it lies where that CRS is not defined."""
     geometry = shapely.make_valid(shape(region.geometry))
@@ -65,8 +79,26 @@ def project(region: Region, crs: str | None) -> shapely.Geometry:
         moved = shapely.transform(geometry, lambda points: reproject(points, region.crs, crs))
     except CPLE_BaseError:
         return shapely.Polygon()
-    is_defined = np.isfinite(shapely.get_coordinates(moved)).all()
-    return shapely.make_valid(moved) if is_defined else shapely.Polygon()
+    if not np.isfinite(points := shapely.get_coordinates(moved)).all():
+        return shapely.Polygon()
+    if is_in_degrees(crs) and len(points) and np.ptp(points[:, 0]) > 180:
+        # A shape across the antimeridian stays in one piece, and one round the world as it is.
+        joined = near_longitude(points, points[0, 0])
+        moved = shapely.set_coordinates(moved, joined) if np.ptp(joined[:, 0]) < 180 else moved
+    return shapely.make_valid(moved)
+
+
+def on_either_side(
+    shape: shapely.Geometry, crs: str | None, span: tuple[float, float]
+) -> shapely.Geometry:
+    """Repeat a shape in degrees a turn to the east or west, where it then meets `span`."""
+    if shape.is_empty or not is_in_degrees(crs):
+        return shape
+    west, _, east, _ = shape.bounds
+    turns = [turn for turn in (0, -360, 360) if west + turn <= span[1] and east + turn >= span[0]]
+    if turns in ([], [0]):
+        return shape
+    return shapely.union_all([shapely.affinity.translate(shape, turn) for turn in turns])
 
 
 def pixel_size(

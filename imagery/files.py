@@ -31,6 +31,7 @@ IMAGE_SUFFIXES = (
     ".img",
 )
 _IN_CONTAINER = re.compile(r'(\w{3,}:"?(?!//)|/vsi(?:zip|tar)/)(.+?\.\w+)((?:"?:|/).*)')
+_LOCAL_CONTAINERS = r"(GPKG|NETCDF|HDF5):"
 _REMOTE = re.compile(r"://|/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs|hdfs)")
 # GDAL's default cache is a share of the machine's memory, and fills up on a large raster.
 _CACHE_BYTES = 256 * 2**20
@@ -55,9 +56,10 @@ def absolute(path: str) -> str:
     return path
 
 
-def modified(path: str) -> int:
-    """Return when a file was last written, or 0 for a name that is no file."""
-    return os.stat(path).st_mtime_ns if os.path.isfile(path) else 0
+def container_of(path: str) -> str:
+    """Return the file of a GDAL name such as "GPKG:file:table"; any other name as it is."""
+    inside = _IN_CONTAINER.fullmatch(path)
+    return inside[2] if inside and re.match(_LOCAL_CONTAINERS, inside[1], re.IGNORECASE) else path
 
 
 def open_dataset(path: str) -> DatasetReader:

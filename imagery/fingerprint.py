@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import os
+import stat
 from dataclasses import dataclass
 from functools import lru_cache
 
-from .files import open_raster
+from rasterio.enums import MaskFlags
+
+from .files import container_of, open_raster
 
 _PIECES = 64
 _SOURCE_BUDGET = 256 * 2**20
@@ -32,9 +35,10 @@ class Fingerprint:
 
     def matches(self, folder: str) -> bool:
         path = os.path.normpath(os.path.join(folder, self.name))
-        status = os.stat(path)
-        stamp = status.st_size, status.st_mtime_ns
-        return stamp == (self.size, self.modified_ns) or _digest(path, *stamp) == self.digest
+        if not stat.S_ISREG((status := os.stat(path)).st_mode):  # A device or a pipe has no end.
+            return False
+        now = status.st_size, status.st_mtime_ns
+        return now == (self.size, self.modified_ns) or _digest(path, *now) == self.digest
 
 
 def relative(path: str, folder: str) -> str:
@@ -51,6 +55,22 @@ def pixel_files(path: str) -> list[str]:
     files = [os.path.abspath(name) for name in names if os.path.isfile(name)]
     nested = [member for name in files[1:] if _is_vrt(name) for member in pixel_files(name)]
     return [name for name in dict.fromkeys(files + nested) if not name.lower().endswith(_SIDECARS)]
+
+
+def stamp(path: str) -> int:
+    """Return a number that changes when a raster is rewritten, or any member of a VRT."""
+    own = _status(container_of(path))
+    return hash((own, *map(_status, _members(path, own)))) if _is_vrt(path) else hash(own)
+
+
+def _status(path: str) -> tuple[int, ...]:
+    status = os.stat(path) if os.path.isfile(path) else None
+    return (status.st_size, status.st_mtime_ns, status.st_ino) if status else ()
+
+
+@lru_cache(maxsize=16)
+def _members(vrt: str, status: object) -> list[str]:
+    return pixel_files(vrt)
 
 
 def pixel_digest(path: str) -> str | None:
@@ -74,6 +94,8 @@ def _pixel_digest(path: str, size: int, modified_ns: int) -> str | None:
         for top in range(0, dataset.height, 256):
             rows = (top, min(top + 256, dataset.height))
             digest.update(dataset.read(window=(rows, (0, dataset.width))))
+            if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+                digest.update(dataset.read_masks(1, window=(rows, (0, dataset.width))))
     return digest.hexdigest()[:32]
 
 

@@ -17,11 +17,20 @@ from rasterio.windows import Window
 
 from ..errors import LandSiftError
 from ..options.inputs import RasterInput, Region
-from .coordinates import effective_crs, parse_crs, pixel_size, project, reproject, to_pixels
+from .coordinates import (
+    effective_crs,
+    on_either_side,
+    parse_crs,
+    pixel_size,
+    project,
+    reproject,
+    to_pixels,
+)
 from .files import open_raster
 
 BLOCK = 512
 _EQUAL_AREA = "EPSG:6933"
+_EQUAL_AREA_WIDTH = 34_735_060.890_322_76
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,14 @@ class Frame:
         wkt = effective_crs(raster, dataset)
         return cls(Path(raster.path).name, transform, wkt, dataset.width, dataset.height)
 
+    def place(self, region: Region) -> shapely.Geometry:
+        """Return a region in this frame's pixels."""
+        return to_pixels(self._project(region), self.transform)
+
+    def _project(self, region: Region) -> shapely.Geometry:
+        xs = [(self.transform @ (x, y))[0] for x in (0, self.width) for y in (0, self.height)]
+        return on_either_side(project(region, self.crs), self.crs, (min(xs), max(xs)))
+
     def footprint(self) -> Region:
         corners = [(0, 0), (self.width, 0), (self.width, self.height), (0, self.height)]
         outline = shapely.Polygon([self.transform @ corner for corner in corners])
@@ -51,12 +68,12 @@ class Frame:
         common = shapely.box(0, 0, self.width, self.height)
         for other in others:
             # Through the other's CRS: a global map has no outline in a local one.
-            own = project(self.footprint(), other.crs)
+            own = other._project(self.footprint())
             covered = project(other.footprint(), other.crs)
             shared = own & covered if self._extent() <= other._extent() else covered
             region = Region(shapely.geometry.mapping(shared), other.crs)
             if not shared.is_empty:
-                shared = to_pixels(project(region, self.crs), self.transform)
+                shared = self.place(region)
             common &= shared
             if common.area < 0.5:
                 raise LandSiftError(
@@ -88,6 +105,8 @@ class Frame:
         points = np.stack(self.transform @ (columns, rows + np.array([[0], [0], [1]])), axis=-1)
         corner, across, down = reproject(points, self.crs, _EQUAL_AREA)
         (a, b), (c, d) = (across - corner).T, (down - corner).T
+        # The middle column may straddle the antimeridian, where the map jumps by its whole width.
+        a, c = (step - _EQUAL_AREA_WIDTH * np.round(step / _EQUAL_AREA_WIDTH) for step in (a, c))
         return np.asarray(np.abs(a * d - b * c))
 
     def km2(self, window: Window) -> NDArray[np.float64]:

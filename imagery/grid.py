@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from ..options.grid import GridOptions
 from ..options.inputs import Region
-from .coordinates import project, to_pixels
 from .scene import Scene
 
 _ROOF_METRES = 25
@@ -82,7 +81,7 @@ class Grid:
     ) -> Grid:
         inside = None
         if area:
-            parts = [to_pixels(project(region, scene.crs), scene.transform) for region in area]
+            parts = [scene.frame.place(region) for region in area]
             inside = shapely.union_all(parts) & scene.outline
         size = options.tile_size or _suitable_tile_size(scene, alone)
         return cls(scene, size, options.overlap, options.levels, inside)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -16,9 +17,11 @@ from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
 from ..errors import LandSiftError
+from ..options.destinations import check_destinations
 from ..options.results import MapClass
 from .classes import CLASS_TAG, NO_CLASS
 from .files import gdal_settings
+from .fingerprint import pixel_files
 from .frame import Frame
 from .writing import replacing, writing_to
 
@@ -76,19 +79,26 @@ def create_rasters(
             Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str]) -> None:
-    """Refuse outputs that would overwrite an input or each other."""
-    taken = {Path(path).resolve() for path in inputs}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise LandSiftError(f'"{path}" is an input or another output; choose another name.')
-        taken.add(path.resolve())
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | None]) -> None:
+    """Refuse outputs that cannot be written, or would overwrite an input or each other."""
+    files, names = list(filter(None, outputs)), list(filter(None, inputs))
+    if any(os.path.exists(path) for path in files):
+        names += [part for name in names for part in _parts(name)]
+    check_destinations(files, map(Path, names))
 
 
 def check_geotiff(*paths: Path | None) -> None:
     for path in filter(None, paths):
         if path.suffix.lower() not in (".tif", ".tiff"):
             raise LandSiftError(f'The output is a GeoTIFF; end "{path.name}" in .tif.')
+
+
+def _parts(path: str) -> list[str]:
+    """Return the files behind a raster, such as a VRT's members; none for any other input."""
+    try:
+        return pixel_files(path)
+    except LandSiftError:
+        return []
 
 
 def _create(path: Path, frame: Frame, layout: Layout) -> DatasetWriter:

@@ -13,6 +13,7 @@ from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
+from ..errors import LandSiftError
 from .scene import Scene, Stretch
 
 # Beyond any measurement: the float and integer extremes that tools write as fill.
@@ -52,6 +53,8 @@ class Picture:
 
 def read_picture(dataset: DatasetReader, scene: Scene, window: Window, shrink: int = 1) -> Picture:
     """Read `window` at 1/`shrink` of its size, with the scene's stretch."""
+    if max(scene.bands) > dataset.count:
+        raise LandSiftError(f'"{scene.path}" has no band {max(scene.bands)}; index it again.')
     has_palette = dataset.colorinterp[scene.bands[0] - 1] == ColorInterp.palette
     resampling = Resampling.nearest if has_palette else Resampling.average
     values = read_values(dataset, scene, window, shrink, resampling)

@@ -50,7 +50,7 @@ class Scene:
         """Pixel to map. An image without georeferencing lies where QGIS draws it."""
         return Affine.from_gdal(*self.geotransform) if self.geotransform else Affine.scale(1, -1)
 
-    @property
+    @cached_property
     def frame(self) -> Frame:
         return Frame(Path(self.path).name, self.transform, self.crs, self.width, self.height)
 
@@ -92,6 +92,8 @@ def describe(dataset: DatasetReader, raster: RasterInput) -> Scene:
         raise LandSiftError(
             f'"{raster.path}" holds complex numbers; convert them to amplitude first.'
         )
+    if dataset.transform.is_degenerate or not all(abs(n) < 1e15 for n in dataset.transform):
+        raise LandSiftError(f'The pixels of "{raster.path}" have no size; georeference it again.')
     declared = {dataset.nodatavals[band - 1] for band in bands} - {None}
     nodata = declared if raster.nodata is None else raster.nodata
     return Scene(

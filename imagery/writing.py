@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import LandSiftError
+
+watchers: list[Callable[[Path], None]] = []
+"""Told of each temporary file before it exists, to remove it if this process is killed."""
 
 
 @contextmanager
@@ -19,7 +22,8 @@ def writing_to(path: Path) -> Iterator[None]:
     except OSError as error:
         raise LandSiftError(
             f'"{path}" cannot be written ({error.strerror}); '
-            "choose a folder that you may write to and that has free space."
+            "choose a folder that you may write to and that has free space, "
+            "and close the file in other programs."
         ) from error
 
 
@@ -27,6 +31,8 @@ def writing_to(path: Path) -> Iterator[None]:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name that becomes `path` on success, so a failure leaves the old file."""
     temporary = path.with_name(f".{uuid.uuid4().hex}.part")
+    for watcher in watchers:
+        watcher(temporary)
     try:
         with writing_to(path):
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..errors import LandSiftError
 from ..imagery.writing import write_whole
+from ..options.spreadsheets import inert
 
 _MAX_BYTES = 2**20
 
@@ -56,10 +57,5 @@ def read_table(
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
-    csv.writer(text).writerows([header, *([_inert(cell) for cell in row] for row in rows)])
+    csv.writer(text).writerows([header, *([inert(cell) for cell in row] for row in rows)])
     write_whole(path, text.getvalue().encode("utf-8-sig"))
-
-
-def _inert(cell: object) -> object:
-    """Keep a spreadsheet from running a class name as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")) else cell

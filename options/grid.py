@@ -9,6 +9,7 @@ from .ranges import Range
 TILE_SIZE = Range("tile size", 8, 8192)
 OVERLAP = Range("overlap", 0, 90)
 LEVELS = Range("number of levels", 1, 8)
+RASTERS = Range("number of rasters", 1, 200_000)
 MAX_TILES = 20_000_000
 
 

@@ -16,6 +16,7 @@ SMALLEST_SUBCLASS = Range("smallest subclass", 0, 50)
 MAPPING_UNIT = Range("minimum mapping unit", 1, 256)
 POINTS_PER_CLASS = Range("number of points per class", 1, 100_000)
 MAX_CLASSES = 128
+MAX_PIXELS = 200_000_000_000
 
 
 @dataclass(frozen=True)

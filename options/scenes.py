@@ -11,6 +11,7 @@ from .inputs import LabelledRegions, RasterInput, Region
 
 MODEL_SUFFIX = ".safetensors"
 MAX_CLASSES = 1000
+MAX_MAPPED_TILES = 2_000_000
 # The classes that tools add to those of the user.
 NORMAL, OTHER, UNKNOWN_NAME, UNUSUAL = "normal", "other", "unknown", "unusual"
 SCENE_GRID = GridOptions(overlap=0, levels=1)

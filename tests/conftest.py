@@ -23,7 +23,6 @@ def pytest_pyfunc_call():
 
 @pytest.fixture(autouse=True, scope="session")
 def _close_before_qgis_ends_gdal(qgis_app):
-    """A failed tool's traceback lives on in QGIS, so its layers must belong to the project."""
     yield
     QgsProject.instance().clear()
     close_indexes()

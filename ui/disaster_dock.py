@@ -14,7 +14,7 @@ from qgis.core import (
 )
 from qgis.gui import QgsDockWidget, QgsMapCanvas, QgsMapLayerComboBox, QgsSpinBox
 from qgis.PyQt.QtCore import QTimer
-from qgis.PyQt.QtWidgets import QFormLayout, QHBoxLayout, QMessageBox, QPushButton, QWidget
+from qgis.PyQt.QtWidgets import QFormLayout, QHBoxLayout, QPushButton, QWidget
 
 from ..algorithms.host import icon, tr
 from ..algorithms.index_location import index_of
@@ -31,7 +31,7 @@ from .layers import optional_layer_box, shown_bands
 from .rectangle_tool import RectangleTool
 from .result_layers import hide_results, show_preview
 from .review_panel import ReviewPanel
-from .status import Status
+from .status import Status, confirm
 from .tasks import JobTask, TaskLane
 
 
@@ -158,9 +158,7 @@ class DisasterDock(QgsDockWidget):
         if not (examples := ExampleLayer.find()):
             return
         question = tr('Remove "{}" and its examples?').format(name)
-        if not examples.counts().get(name) or (
-            QMessageBox.question(self, "LandSift", question) == QMessageBox.StandardButton.Yes
-        ):
+        if not examples.counts().get(name) or confirm(self, question):
             examples.remove_class(name)
             self._added.clear()
             self._invalidate()

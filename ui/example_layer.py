@@ -23,7 +23,8 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from ..algorithms.host import tr
-from ..algorithms.inputs import class_name, region
+from ..algorithms.inputs import class_name, regions_of
+from ..algorithms.styles import legend_text
 from ..options.inputs import LabelledRegions
 from ..options.results import ClassArea
 from .result_layers import add_result, result_layer
@@ -61,11 +62,13 @@ class ExampleLayer:
 
     def counts(self) -> dict[str, int]:
         """Return every class, also those without examples, with its number of examples."""
-        return {**dict.fromkeys(self._names(), 0), **Counter(self.places().labels)}
+        return {
+            **dict.fromkeys(self._names(), 0),
+            **Counter(class_name(f[FIELD]) for f in self._named()),
+        }
 
     def places(self) -> LabelledRegions:
-        named = [f for f in self._features() if class_name(f[FIELD]) and not f.geometry().isEmpty()]
-        regions = tuple(region(f.geometry(), self.layer.crs(), f.id()) for f in named)
+        regions = regions_of(named := self._named(), self.layer.crs())
         return LabelledRegions(regions, tuple(class_name(feature[FIELD]) for feature in named))
 
     def add_class(self, name: str) -> None:
@@ -95,7 +98,9 @@ class ExampleLayer:
         names = self.counts()
         categories = [
             QgsRendererCategory(
-                c.name, QgsMarkerSymbol.createSimple({**look, "color": c.colour}), c.name
+                c.name,
+                QgsMarkerSymbol.createSimple({**look, "color": c.colour}),
+                legend_text(c.name),
             )
             for c in classes
             if c.name in names
@@ -105,6 +110,9 @@ class ExampleLayer:
         categories.append(QgsRendererCategory(None, blank, tr("new")))
         self.layer.setRenderer(QgsCategorizedSymbolRenderer(FIELD, categories))
         self.layer.triggerRepaint()
+
+    def _named(self) -> list[QgsFeature]:
+        return [f for f in self._features() if class_name(f[FIELD]) and not f.geometry().isEmpty()]
 
     def _features(self) -> list[QgsFeature]:
         has_field = self.layer.fields().lookupField(FIELD) >= 0

@@ -20,7 +20,6 @@ from qgis.PyQt.QtWidgets import (
     QFormLayout,
     QHBoxLayout,
     QHeaderView,
-    QMessageBox,
     QPushButton,
     QTreeWidget,
     QTreeWidgetItem,
@@ -33,7 +32,7 @@ from ..engine.client import Engine
 from ..options.federated import METHODS, AggregateOptions
 from ..options.results import Aggregation, SiteFile
 from ..options.scenes import MODEL_SUFFIX
-from .status import Status
+from .status import Status, confirm
 from .tasks import JobTask, TaskLane
 
 
@@ -160,10 +159,7 @@ class FederationDock(QgsDockWidget):
             return
         model = Path(path if path.lower().endswith(MODEL_SUFFIX) else path + MODEL_SUFFIX)
         replaced = [file.name for file in (model, _report_of(model)) if file.exists()]
-        if replaced and (
-            QMessageBox.question(self, "LandSift", tr("Replace {}?").format(", ".join(replaced)))
-            != QMessageBox.StandardButton.Yes
-        ):
+        if replaced and not confirm(self, tr("Replace {}?").format(", ".join(replaced))):
             return
         self._start(
             tr("Aggregating"),

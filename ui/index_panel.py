@@ -10,7 +10,7 @@ from qgis.core import Qgis, QgsProject, QgsRasterLayer, QgsReferencedRectangle
 from qgis.gui import QgsFileWidget, QgsMapCanvas, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtGui import QShowEvent
-from qgis.PyQt.QtWidgets import QFormLayout, QHBoxLayout, QMessageBox, QPushButton, QWidget
+from qgis.PyQt.QtWidgets import QFormLayout, QHBoxLayout, QPushButton, QWidget
 
 from ..algorithms.drawn_layer import needs_drawing
 from ..algorithms.host import icon, tr
@@ -22,7 +22,7 @@ from ..options.results import IndexSummary
 from ..options.search import INDEX_SUFFIX
 from .layers import shown_bands
 from .result_layers import hide_results
-from .status import Status
+from .status import Status, confirm
 from .tasks import JobTask, TaskLane
 
 _ONLINE_METRES = 0.5
@@ -152,9 +152,7 @@ class IndexPanel(QWidget):
             self._open_build_tool()
             return
         question = tr('Replace "{}" with a new index of this layer alone?').format(index.name)
-        if index.exists() and (
-            QMessageBox.question(self, "LandSift", question) != QMessageBox.StandardButton.Yes
-        ):
+        if index.exists() and not confirm(self, question):
             return
         remember_index(self.layers.currentLayer(), index)
 

@@ -7,6 +7,7 @@ from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import (
     QHBoxLayout,
     QLabel,
+    QMessageBox,
     QProgressBar,
     QToolButton,
     QVBoxLayout,
@@ -63,3 +64,13 @@ class Status(QWidget):
         else:
             self._delay.stop()
             self._running.hide()
+
+
+def confirm(parent: QWidget, question: str) -> bool:
+    """Ask in plain text, whatever the names in it look like."""
+    buttons = QMessageBox.StandardButton
+    box = QMessageBox(
+        QMessageBox.Icon.Question, "LandSift", question, buttons.Yes | buttons.No, parent
+    )
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    return bool(box.exec() == buttons.Yes)

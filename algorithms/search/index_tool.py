@@ -95,7 +95,7 @@ class IndexTool(SearchTool):
         for layer_id in self._layer_ids if project else ():
             if layer := project.mapLayer(layer_id):
                 remember_index(layer, self._index.absolute())
-        return {}
+        return super().postProcessAlgorithm(context, feedback)
 
     def _save(self, layer: DrawnLayer) -> RasterInput:
         if self._index.suffix.lower() != INDEX_SUFFIX:

@@ -41,7 +41,7 @@ def train_local_model(
 ) -> SiteFile:
     """Write this site's statistics, or its weights after a round that starts at `global_model`."""
     check_model_name(output)
-    protect_inputs(scene, [output], [str(global_model or "")])
+    protect_inputs(scene, [output], [str(global_model or ""), options.encoder.checkpoint])
     if not examples:
         raise LandSiftError("There are no examples; give points or polygons, or a folder of them.")
     if global_model and options.training == "statistics":

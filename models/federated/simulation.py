@@ -35,7 +35,7 @@ def simulate_federation(
 ) -> Simulation:
     """Unlike real sites, a client may hold fewer than five examples of a class."""
     check_model_name(output)
-    protect_inputs(scene, [output, report])
+    protect_inputs(scene, [output, report], [options.local.encoder.checkpoint])
     if not examples:
         raise LandSiftError("There are no examples; give points or polygons, or a folder of them.")
     cuts = find_cuts(examples, find_sources(scene) if scene else [], progress)

@@ -23,6 +23,8 @@ from ...imagery.writing import replacing, writing_to
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
 _MAX_VALUES = 2**34
+# These are unpacked whole.
+_MAX_NPZ_ARRAY_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,13 @@ def _npz(path: Path, closer: ExitStack) -> TensorFile:
                 formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0
             )
             shape, _, dtype = parse(stream)
+        if (size := math.prod(shape) * dtype.itemsize) > _MAX_NPZ_ARRAY_BYTES or min(
+            shape, default=0
+        ) < 0:
+            raise LandSiftError(
+                f'"{path}" claims an array of {size:,} bytes, past the limit of '
+                f"{_MAX_NPZ_ARRAY_BYTES:,} for .npz; ask for a safetensors file."
+            )
         if dtype.hasobject:
             raise _runs_code(path)
         specs[member.removesuffix(".npy")] = Spec(dtype.newbyteorder("="), shape)

@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ...errors import LandSiftError
+from ...options.destinations import check_destinations
 from ...options.fewshot import SENTENCES, SENTENCES_PER_CLASS, Endpoint
 from ...progress import Progress, silent
 from ..scenes.names import merge_names
@@ -45,6 +46,7 @@ def describe_classes(
 ) -> None:
     """Write a table for `FewShotOptions.descriptions`. Only the names leave this machine."""
     SENTENCES.check(sentences)
+    check_destinations([output], [])
     classes, _ = merge_names(name for name in names if name.strip())
     if not classes:
         raise LandSiftError("There are no classes to describe; give their names.")

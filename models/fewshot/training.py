@@ -49,7 +49,7 @@ def train_few_shot(
 ) -> Training:
     """Write a module for `FewShotOptions.module`. A third of the classes stay out, to test it."""
     check_model_name(output)
-    protect_inputs(scene, [output, report], [options.descriptions])
+    protect_inputs(scene, [output, report], [options.descriptions, options.encoder.checkpoint])
     encoder, catalogue = identify(options.encoder), Catalogue(options.descriptions)
     if not reads_text(encoder):
         raise LandSiftError(f'The encoder "{encoder.name}" reads no words; choose a CLIP encoder.')

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,15 +18,16 @@ from ...options.search import INDEX_SUFFIX, IndexOptions
 from ...progress import Progress, silent
 from ..encoders.device import with_cpu_fallback
 from ..encoders.identity import EncoderIdentity, identify
-from .codes import choose_code
+from .codes import Code, choose_code
 from .encoding import fill_journal
 from .index import Index
 from .journal import open_journal
 from .kept import Kept
-from .manifest import Contents
+from .manifest import Contents, read_manifest
 from .plan import Plan, make_plan
 from .sources import Source
 from .store import open_index, write_index
+from .trust import approve
 
 _DEFAULTS = IndexOptions()
 
@@ -48,7 +51,8 @@ def build_index(
     """Encode the tiles of `rasters` into the index `output`.
 
     The same call resumes after a cancel or a crash, and returns at once if the index is up to
-    date. An index that is already there stays usable until the new one is whole.
+    date. Rasters that it holds already are not encoded again, and it stays usable until the new
+    one is whole.
     """
     path = Path(os.path.abspath(output))
     if path.suffix.lower() != INDEX_SUFFIX or path.is_dir():
@@ -67,19 +71,67 @@ def build_plan(
     progress(0, f"Planned {plan.description}")
     plan = with_stretches(plan, progress)
     contents = contents_of(plan, encoder, options, path, progress)
-    if not _is_built(path, contents):
-        with open_journal(path, contents.recipe) as journal:
-            contents = fill_journal(journal, plan, contents, options.scheduler, progress)
-            write_index(path, contents, journal, progress, code)
-    elif options.hash and not code.is_met_by(open_index(path).code):
-        with open_journal(path, contents.recipe):
-            progress(0, "The tiles are encoded already; hashing them anew")
-            index = open_index(path)
-            contents = replace(contents, approximate=index.contents.approximate)
-            write_index(path, contents, Kept(index, range(len(index.sources))), progress, code)
-    else:
+    old = _earlier(path)
+    known = _known(old, contents) if old else {}
+    if old and not options.hash and known:
+        code = old.code
+    if old and _is_whole(old, contents, known) and code.is_met_by(old.code):
         progress(1, "The index is up to date")
+        return old
+    if known:
+        progress(
+            0, f"Keeping the tiles of {len(known):,} of the rasters, which are encoded already"
+        )
+    missing = [number for number in range(len(plan.grids)) if number not in known]
+    kept = {
+        known[number]: contents.sources[number] for number in sorted(known, key=known.__getitem__)
+    }
+    added = replace(contents, sources=tuple(contents.sources[number] for number in missing))
+    rewrite(
+        path,
+        old if known else None,
+        kept,
+        plan.part(missing),
+        added,
+        code,
+        options.scheduler,
+        progress,
+    )
     return open_index(path)
+
+
+def rewrite(
+    path: Path,
+    old: Index | None,
+    kept: Mapping[int, Source],
+    plan: Plan,
+    added: Contents,
+    code: Code,
+    scheduler: str | None,
+    progress: Progress,
+) -> None:
+    """Write the index of the `kept` rasters of `old`, by rising number, and those of `plan`."""
+    with open_journal(path, _digest([source.recipe for source in added.sources])) as journal:
+        if old and read_manifest(path).contents != old.contents:
+            raise LandSiftError(f'Another job has just changed "{path}"; run this one again.')
+        contents = replace(added, approximate=old.contents.approximate if old else True)
+        if plan.grids:
+            contents = fill_journal(journal, plan, contents, scheduler, progress)
+        if not old:
+            write_index(path, contents, journal, progress, code)
+            return
+        recipe = old.contents.recipe
+        if plan.grids or len(kept) < len(old.sources):
+            recipe = _digest(recipe, [*kept], added.recipe)
+        contents = replace(
+            contents,
+            recipe=recipe,
+            approximate=old.contents.approximate,
+            sources=(*kept.values(), *added.sources),
+        )
+        write_index(
+            path, contents, Kept(old, [*kept], journal if plan.grids else None), progress, code
+        )
 
 
 def with_stretches(plan: Plan, progress: Progress) -> Plan:
@@ -94,24 +146,49 @@ def contents_of(
     full_precision = options.encoder.full_precision
     # Paths and times stay out of the recipe, so that a build resumes after its folder has moved.
     settings = (replace(encoder, checkpoint=None), full_precision, options.grid, options.area)
+    # The same, however its numbers were typed.
+    places = json.dumps([(region.geometry, region.crs) for region in options.area])
+    alike = (*settings[:2], float(options.grid.overlap), options.grid.levels, places)
     recipe, sources = hashlib.sha256(repr(settings).encode()), []
     for done, grid in enumerate(plan.grids):
         progress(done / len(plan.grids))
-        sources.append(source := Source.of(grid.scene, grid.tile_size, index))
+        source = Source.of(grid.scene, grid.tile_size, index, progress)
         digests = source.pixel_digest or [file.digest for file in source.files] or grid.scene.path
-        recipe.update(repr((replace(grid.scene, path=""), grid.tile_size, digests)).encode())
-    return Contents(recipe.hexdigest(), encoder, full_precision, options.grid, tuple(sources))
+        own = (replace(grid.scene, path=""), grid.tile_size, digests)
+        recipe.update(repr(own).encode())
+        sources.append(replace(source, recipe=_digest(alike, own)[:32]))
+    contents = Contents(recipe.hexdigest(), encoder, full_precision, options.grid, tuple(sources))
+    approve(contents, index)
+    return contents
 
 
-def _is_built(path: Path, wanted: Contents) -> bool:
+def _earlier(path: Path) -> Index | None:
     try:
-        index = open_index(path)
+        return open_index(path, check_imagery=False)
     except LandSiftError:
-        return False
-    return (index.contents.recipe, index.contents.encoder) == (
-        wanted.recipe,
-        wanted.encoder,
-    ) and all(
-        built.is_at(source.scene.path)
-        for built, source in zip(index.sources, wanted.sources, strict=True)
+        return None
+
+
+def _known(old: Index, wanted: Contents) -> dict[int, int]:
+    """Return, for each wanted raster that `old` has encoded, its number there."""
+    if old.contents.recipe == wanted.recipe:
+        return {number: number for number in range(len(wanted.sources))}
+    numbers = defaultdict(list)
+    for number, source in reversed(list(enumerate(old.sources))):
+        numbers[source.recipe].append(number)
+    return {n: numbers[s.recipe].pop() for n, s in enumerate(wanted.sources) if numbers[s.recipe]}
+
+
+def _is_whole(old: Index, wanted: Contents, known: Mapping[int, int]) -> bool:
+    return (
+        old.contents.encoder == wanted.encoder
+        and len(known) == len(wanted.sources) == len(old.sources)
+        and all(
+            old.sources[there].is_at(wanted.sources[here].scene.path)
+            for here, there in known.items()
+        )
     )
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

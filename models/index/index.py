@@ -48,7 +48,7 @@ class Index:
         self.code, self._keys = code, keys
         self.sources = [source.relocated(path) for source in contents.sources]
         self.hasher = hasher
-        self._starts = np.cumsum([0, *(len(shard.tiles) for shard in shards)])
+        self._starts = np.cumsum([0, *map(len, shards)])
         self.derived: dict[object, Any] = {}
         """What others have computed from it. Kept here, it goes when the index is closed."""
         self._dataset = lru_cache(maxsize=2)(lambda path, _thread: open_dataset(path))
@@ -67,7 +67,7 @@ class Index:
 
     def protect(self, output: Path) -> None:
         """Refuse an output that would overwrite the imagery."""
-        if any(source.includes(output) for source in self.sources):
+        if output.exists() and any(source.includes(output) for source in self.sources):
             raise LandSiftError(f'"{output}" is indexed imagery; give the output another name.')
 
     @contextmanager
@@ -86,7 +86,7 @@ class Index:
         return unit(embeddings - self.hasher.centre)
 
     def tiles(self, numbers: Numbers) -> Tiles:
-        return self._gather(numbers, lambda shard, rows: shard.tiles[rows])
+        return self._gather(numbers, Shard.tiles_at)
 
     def embeddings(self, numbers: Numbers) -> Vectors:
         return self._gather(numbers, Shard.embeddings)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from ...errors import LandSiftError
 from ...imagery.files import open_raster
 from ...imagery.patches import Patch, cut_window
 from ...imagery.scene import Scene
@@ -44,7 +45,10 @@ class SortedKeys:
             keys, numbers = (values[np.isin(numbers, among)] for values in (keys, numbers))
         middle = int(np.searchsorted(keys, key) + np.searchsorted(keys, key, "right")) // 2
         reach = max(_NEIGHBOURS, count // 2)
-        return np.asarray(numbers[max(middle - reach, 0) : middle + reach], np.intp)
+        found = np.asarray(numbers[max(middle - reach, 0) : middle + reach], np.intp)
+        if ((found < 0) | (found >= len(self._keys))).any():
+            raise LandSiftError("The index's integer keys are damaged; build it again.")
+        return found
 
 
 def fit_keys(scenes: Sequence[Scene], tiles: Tiles, progress: Progress) -> Tensors:

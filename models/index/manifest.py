@@ -10,7 +10,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from ...errors import LandSiftError
 from ...imagery.writing import write_whole
-from ...options.grid import MAX_TILES, GridOptions
+from ...options.grid import MAX_TILES, RASTERS, GridOptions
 from ...options.search import INDEX_SUFFIX
 from ...progress import Progress
 from ..encoders.base import Encoder
@@ -21,7 +21,7 @@ from .sources import Source
 
 FORMAT_VERSION = 2
 JOURNAL_NAME = "unfinished.sqlite"
-_MAX_BYTES = 512 * 2**20
+_MAX_BYTES = 10**9
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Contents:
     encoder: EncoderIdentity
     full_precision: bool
     grid: GridOptions
-    sources: Annotated[tuple[Source, ...], Field(min_length=1)]
+    sources: Annotated[tuple[Source, ...], Field(min_length=1, max_length=RASTERS.high)]
     approximate: bool = True
 
     def query_encoder(self, progress: Progress) -> Encoder:
@@ -98,8 +98,10 @@ def read_manifest(index: Path) -> Manifest:
     if not index.exists() and (data_folder(index) / JOURNAL_NAME).exists():
         raise LandSiftError(f'The index "{index}" is unfinished; build it again to resume.')
     try:
+        if (size := index.stat().st_size) > _MAX_BYTES:
+            raise damaged(index, f"its description is past the limit of {_MAX_BYTES:,} bytes")
         with index.open("rb") as file:
-            text = file.read(min(index.stat().st_size, _MAX_BYTES))
+            text = file.read(size)
         version = TypeAdapter(_Header).validate_json(text).version
         if version > FORMAT_VERSION:
             raise LandSiftError(

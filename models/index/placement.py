@@ -10,7 +10,14 @@ import shapely
 from numpy.typing import NDArray
 
 from ...errors import LandSiftError
-from ...imagery.coordinates import parse_crs, project, reproject, same_crs
+from ...imagery.coordinates import (
+    near_longitude,
+    on_either_side,
+    parse_crs,
+    project,
+    reproject,
+    same_crs,
+)
 from ...imagery.scene import Scene
 from ...options.inputs import Region
 from .shard import TILE, Tiles
@@ -22,6 +29,7 @@ class Placement:
     def __init__(self, scenes: Sequence[Scene]) -> None:
         self._scenes = scenes
         self._matrices = np.array([scene.transform[:6] for scene in scenes]).reshape(-1, 2, 3)
+        self.sizes = np.array([(scene.width, scene.height) for scene in scenes])
         systems = list(dict.fromkeys(scene.crs for scene in scenes if scene.crs))
         self.crs = systems[0] if systems else None
         if not all(same_crs(self.crs, other) for other in systems):
@@ -31,14 +39,30 @@ class Placement:
             for crs in systems
             if not same_crs(crs, self.crs)
         }
+        self._middle: float | None = None
+        if self._foreign:
+            # Scenes close to both sides of the antimeridian become neighbours, past 180 degrees.
+            longitudes = self.corners(self._whole())[..., 0]
+            self._middle = 180 if np.ptp(longitudes % 360) < min(np.ptp(longitudes) - 1, 90) else 0
         self.is_one_map = len(scenes) == 1 or all(scene.geotransform for scene in scenes)
         """False where images without georeferencing all lie on top of each other."""
 
     @cached_property
     def footprints(self) -> NDArray[np.object_]:
         """The outline of each raster."""
-        whole = [(n, 0, 0, 0, scene.width, scene.height) for n, scene in enumerate(self._scenes)]
-        return np.asarray(shapely.make_valid(shapely.polygons(self.corners(np.array(whole, TILE)))))
+        return np.asarray(shapely.make_valid(shapely.polygons(self.corners(self._whole()))))
+
+    @cached_property
+    def _tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.footprints)
+
+    @cached_property
+    def _span(self) -> tuple[float, float]:
+        west, _, east, _ = shapely.total_bounds(self.footprints)
+        return west, east
+
+    def _whole(self) -> Tiles:
+        return np.array([(n, 0, 0, 0, *size) for n, size in enumerate(self.sizes.tolist())], TILE)
 
     def under(self, region: Region) -> list[int]:
         """Return the numbers of the rasters that the region may touch, the best covering first."""
@@ -49,8 +73,8 @@ class Placement:
                 "The indexed images have no georeferencing, so a place could be on any of them; "
                 "choose the raster that the example is on, or give it as an image file."
             )
-        shape = project(region, self.crs)
-        touched = np.flatnonzero(shapely.intersects(self.footprints, shape))
+        shape = on_either_side(project(region, self.crs), self.crs, self._span)
+        touched = np.sort(self._tree.query(shape, "intersects"))
         covered = shapely.area(shapely.intersection(self.footprints[touched], shape))
         return list(touched[np.argsort(-covered, kind="stable")].tolist())
 
@@ -63,6 +87,9 @@ class Placement:
         for crs, sources in self._foreign.items():
             if (chosen := sources[tiles["source"]]).any():
                 corners[chosen] = reproject(corners[chosen], crs, self.crs)
+        if self._middle is not None:
+            first = near_longitude(corners[:, :1], self._middle)
+            corners = near_longitude(corners, first[..., 0])
         return corners
 
     def boxes(self, tiles: Tiles) -> NDArray[np.float64]:

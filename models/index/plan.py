@@ -10,7 +10,7 @@ from ...errors import LandSiftError
 from ...imagery.files import expand_folders, open_raster
 from ...imagery.grid import Grid
 from ...imagery.scene import describe
-from ...options.grid import MAX_TILES
+from ...options.grid import MAX_TILES, RASTERS
 from ...options.inputs import RasterInput
 from ...options.search import IndexOptions
 from ...progress import Progress
@@ -25,7 +25,13 @@ class Plan:
 
     grids: list[Grid]
     counts: list[int]
-    description: str
+
+    @property
+    def description(self) -> str:
+        return _describe(self.grids, sum(self.counts))
+
+    def part(self, numbers: Sequence[int]) -> Plan:
+        return Plan([self.grids[n] for n in numbers], [self.counts[n] for n in numbers])
 
 
 def make_plan(
@@ -37,6 +43,7 @@ def make_plan(
     rasters = expand_folders(inputs)
     if not rasters:
         raise LandSiftError("There is nothing to index; choose rasters or a folder of images.")
+    RASTERS.check(len(rasters))
     grids = []
     for done, raster in enumerate(rasters):
         progress(done / len(rasters))
@@ -58,7 +65,7 @@ def plan_grids(grids: list[Grid]) -> Plan:
     if not grids:
         raise LandSiftError("The area lies outside the imagery or is empty; check it and its CRS.")
     counts = [sum(len(row.lefts) for row in grid.rows()) for grid in grids]
-    return Plan(grids, counts, _describe(grids, sum(counts)))
+    return Plan(grids, counts)
 
 
 def _describe(grids: list[Grid], tiles: int) -> str:

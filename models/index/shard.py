@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import LandSiftError
+from ...options.grid import LEVELS
 from ..vectors import Vectors, lengths
 from .hashing import Codes, Hasher
 
@@ -17,6 +21,15 @@ _CHUNK_ROWS = 512
 TILE = np.dtype([(name, "<i4") for name in ("source", "level", "left", "top", "width", "height")])
 Tiles = NDArray[np.void]
 """Records of type `TILE`: a raster's number in the index, and a window of its pixels."""
+
+
+def by_source(tiles: Tiles) -> dict[int, NDArray[np.intp]]:
+    """Return the positions of each raster's tiles, in rising order."""
+    order = np.argsort(tiles["source"], kind="stable")
+    numbers, starts = np.unique(tiles["source"][order], return_index=True)
+    return defaultdict(
+        lambda: order[:0], zip(numbers.tolist(), np.split(order, starts[1:]), strict=False)
+    )
 
 
 def layout(rows: int, dimensions: int, bits: int) -> np.dtype[Any]:
@@ -49,13 +62,37 @@ def pack(tiles: Tiles, vectors: NDArray[np.float16], hasher: Hasher) -> memoryvi
 
 
 class Shard:
-    def __init__(self, path: Path, rows: int, hasher: Hasher) -> None:
+    """`sizes` holds each raster's width and height, against which tiles are checked as read."""
+
+    def __init__(self, path: Path, rows: int, hasher: Hasher, sizes: NDArray[np.int64]) -> None:
         bits, dimensions = hasher.planes.shape
         record = np.asarray(np.memmap(path, layout(rows, dimensions, bits), "r", shape=()))
         self.codes: Codes = record["codes"]
-        self.tiles: Tiles = record["tiles"]
+        self._path, self._tiles, self._sizes = path, record["tiles"], sizes
         self._bytes, self._lengths, self._step = record["bytes"], record["lengths"], record["step"]
         self._offset, self._centre = record["offset"], hasher.centre
+
+    def __len__(self) -> int:
+        return len(self._tiles)
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        return self.tiles_at(slice(None))
+
+    def tiles_at(self, rows: NDArray[np.intp] | slice) -> Tiles:
+        tiles: Tiles = self._tiles[rows]
+        numbers = tiles.view("<i4").reshape(-1, TILE.itemsize // 4)
+        room = self._sizes.take(tiles["source"], axis=0, mode="clip") - numbers[:, 2:4]
+        if len(tiles) and not (
+            numbers.min() >= 0
+            and tiles["source"].max() < len(self._sizes)
+            and tiles["level"].max() < LEVELS.high
+            and ((numbers[:, 4:] > 0) & (numbers[:, 4:] <= room)).all()
+        ):
+            raise LandSiftError(
+                f'"{self._path}" is damaged (a tile is off its raster); build the index again.'
+            )
+        return tiles
 
     def embeddings(self, rows: NDArray[np.intp]) -> Vectors:
         return np.asarray(self._offset + self._step * self._bytes[rows])

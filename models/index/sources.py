@@ -9,22 +9,45 @@ from pathlib import Path
 from ...errors import LandSiftError
 from ...imagery.fingerprint import Fingerprint, pixel_digest, pixel_files, relative
 from ...imagery.scene import Scene
+from ...options.destinations import file_key
+from ...progress import Progress, counted, silent
 
 
 @dataclass(frozen=True)
 class Source:
-    """`relative_path` leads from the index's folder to the raster, and is tried first."""
+    """`relative_path` leads from the index's folder to the raster, and is tried first.
+
+    Equal `recipe` digests mean equal tiles and embeddings of this raster.
+    """
 
     scene: Scene
     tile_size: int
     relative_path: str
     files: tuple[Fingerprint, ...]
     pixel_digest: str | None = None
+    recipe: str | None = None
+
+    def __post_init__(self) -> None:
+        """A manifest may hold anything."""
+        scene, names = self.scene, (file.name for file in self.files)
+        limits = (scene.stretch.low, scene.stretch.high) if scene.stretch else ()
+        if not (
+            all(0 < length < 2**31 for length in (scene.width, scene.height, self.tile_size))
+            and len(scene.bands) in (1, 3)
+            and all(0 < band <= scene.band_count for band in scene.bands)
+            and all(len(values) == len(scene.bands) for values in limits)
+            and all(abs(number) < 1e15 for number in scene.transform)
+            and not scene.transform.is_degenerate
+            and "\0" not in "".join([scene.path, self.relative_path, *names])
+        ):
+            raise ValueError(scene.path)
 
     @classmethod
-    def of(cls, scene: Scene, tile_size: int, index: Path) -> Source:
+    def of(cls, scene: Scene, tile_size: int, index: Path, progress: Progress = silent) -> Source:
         folder, is_file = os.path.dirname(scene.path), os.path.isfile(scene.path)
-        files = tuple(Fingerprint.of(path, folder) for path in pixel_files(scene.path))
+        paths = pixel_files(scene.path)
+        each = counted(paths, len(paths), "files noted", progress) if paths[1:] else paths
+        files = tuple(Fingerprint.of(path, folder) for path in each)
         from_index = relative(scene.path, str(index.parent)) if is_file else scene.path
         return cls(scene, tile_size, from_index, files, pixel_digest(scene.path))
 
@@ -33,15 +56,12 @@ class Source:
         return replace(self, scene=replace(self.scene, path=path)) if os.path.isfile(path) else self
 
     def is_at(self, path: str) -> bool:
-        try:
-            return path == self.scene.path or os.path.samefile(path, self.scene.path)
-        except OSError:
-            return False
+        return file_key(path) == file_key(self.scene.path)
 
     def includes(self, path: Path) -> bool:
         """Tell whether writing to `path` would destroy this raster, or a part of it."""
-        folder = Path(self.scene.path).parent
-        return path.exists() and any(path.samefile(folder / file.name) for file in self.files)
+        folder, key = Path(self.scene.path).parent, file_key(path)
+        return any(file_key(folder / file.name) == key for file in self.files)
 
     def _has_same_pixels(self) -> bool:
         try:

@@ -37,6 +37,7 @@ from .manifest import (
     write_manifest,
 )
 from .shard import SHARD_ROWS, TILE, Shard, Tiles, layout, pack
+from .trust import check_local
 
 _HASH_SAMPLE = 20_000
 # Bytes that opening an index may read to check its shards, however large it is.
@@ -140,6 +141,7 @@ def close_indexes() -> None:
 @lru_cache(maxsize=2)
 def _open(path: Path, stamps: object) -> Index:
     manifest = read_manifest(path)
+    check_local(manifest.contents, path)
     folder, budget = data_folder(path), _budget(len(manifest.shards))
     if not folder.is_dir():
         raise LandSiftError(
@@ -163,13 +165,18 @@ def _open(path: Path, stamps: object) -> Index:
             content = checked(manifest.model, manifest.model.rows).read_bytes()
             code = Code(manifest.code, safetensors.numpy.load(content))
         layers = code.layers(dimensions)
+        if not np.isfinite(matrix).all() or (layers and len(layers[-1][1]) > bits):
+            raise ValueError(bits)
     except (SafetensorError, ValueError) as error:
-        raise damaged(path, "its hash model cannot be read") from error
+        raise damaged(path, "its hash cannot be read") from error
     if manifest.keys:
+        if manifest.keys.rows != sum(shard.rows for shard in manifest.shards):
+            raise damaged(path, "its keys do not fit its tiles")
         keys = SortedKeys(checked(manifest.keys, 16 * manifest.keys.rows), manifest.keys.rows)
     hasher = Hasher(matrix[:dimensions], matrix[dimensions:].reshape(bits, dimensions), layers)
+    sizes = np.array([(s.scene.width, s.scene.height) for s in manifest.contents.sources])
     shards = [
-        Shard(checked(file, layout(file.rows, dimensions, bits).itemsize), file.rows, hasher)
+        Shard(checked(file, layout(file.rows, dimensions, bits).itemsize), file.rows, hasher, sizes)
         for file in manifest.shards
     ]
     return Index(path, manifest.contents, hasher, shards, code, keys)

@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from ...errors import LandSiftError
 from ...imagery.files import absolute
+from ...options.destinations import file_key
 from ...options.encoder import EncoderOptions
-from ...options.grid import MAX_TILES
+from ...options.grid import MAX_TILES, RASTERS
 from ...options.inputs import RasterInput, Region
 from ...options.results import IndexSummary
 from ...options.search import IndexOptions
 from ...progress import Progress, silent
 from ..encoders.device import with_cpu_fallback
-from .build import contents_of, with_stretches
+from .build import contents_of, rewrite, with_stretches
 from .codes import choose_code
-from .encoding import fill_journal
 from .index import Index
-from .journal import open_journal
-from .kept import Kept
 from .plan import Plan, make_plan, plan_grids
 from .sources import Source
-from .store import open_index, write_index
+from .store import open_index
 
 
 @with_cpu_fallback
@@ -53,31 +51,21 @@ def update_index(
     options = IndexOptions(
         contents.grid, EncoderOptions(full_precision=contents.full_precision), tuple(area)
     )
-    plan = _plan_additions(old, gone, add, options, progress) if add else None
-    new = contents_of(plan, contents.encoder, options, old.path, progress) if plan else None
-    added = new.sources if new else ()
-    gone |= {
-        n for n, kept in enumerate(old.sources) if any(kept.is_at(s.scene.path) for s in added)
+    plan = _plan_additions(old, gone, add, options, progress) if add else Plan([], [])
+    added = contents_of(plan, contents.encoder, options, old.path, progress)
+    replaced = {file_key(source.scene.path) for source in added.sources}
+    kept = {
+        number: source
+        for number, source in enumerate(old.sources)
+        if number not in gone and file_key(source.scene.path) not in replaced
     }
-    kept = [number for number in range(len(old.sources)) if number not in gone]
-    if not kept and not added:
+    if not kept and not plan.grids:
         raise LandSiftError("That would remove every scene; delete the index instead.")
-    if not (gone or added) and code.is_met_by(old.code):
+    RASTERS.check(len(kept) + len(plan.grids))
+    if len(kept) == len(old.sources) and not plan.grids and code.is_met_by(old.code):
         progress(1, "The index is up to date")
         return old.summary()
-
-    sources = (*(old.sources[number] for number in kept), *added)
-    change = repr((contents.recipe, kept, new and new.recipe)).encode()
-    recipe = hashlib.sha256(change).hexdigest() if gone or added else contents.recipe
-    with open_journal(old.path, new.recipe if new else recipe) as journal:
-        if open_index(index, check_imagery=False).contents != contents:
-            raise LandSiftError(f'Another job has just changed "{index}"; run this one again.')
-        if plan and new:
-            fill_journal(journal, plan, replace(contents, sources=added), scheduler, progress)
-        tiles = Kept(old, kept, journal if new else None)
-        write_index(
-            old.path, replace(contents, recipe=recipe, sources=sources), tiles, progress, code
-        )
+    rewrite(old.path, old, kept, plan, added, code, scheduler, progress)
     return open_index(index, check_imagery=False).summary()
 
 
@@ -107,13 +95,13 @@ def _plan_additions(
     rasters: Sequence[RasterInput | str],
     options: IndexOptions,
     progress: Progress,
-) -> Plan | None:
-    staying = [source for number, source in enumerate(index.sources) if number not in gone]
+) -> Plan:
+    staying = {file_key(s.scene.path): s for n, s in enumerate(index.sources) if n not in gone}
     grids = []
     chose_bands = any(isinstance(raster, RasterInput) and raster.bands for raster in rasters)
     for grid in make_plan(rasters, options, progress, alone=False).grids:
         scene = grid.scene
-        same = next((source for source in staying if source.is_at(scene.path)), None)
+        same = staying.get(file_key(scene.path))
         if same and _is_unchanged(same):
             if options.area or (chose_bands and scene.bands != same.scene.bands):
                 raise LandSiftError(
@@ -123,14 +111,14 @@ def _plan_additions(
             continue
         alike = (
             source.scene
-            for source in (*filter(None, [same]), *index.sources)
+            for source in chain(filter(None, [same]), index.sources)
             if source.scene.is_alike(scene)
             and (not chose_bands or source.scene.bands == scene.bands)
         )
         size = same.tile_size if same else grid.tile_size
         grids.append(replace(grid, scene=scene.seen_like(next(alike, scene)), tile_size=size))
     if not grids:
-        return None
+        return Plan([], [])
     plan = plan_grids(grids)
     if len(index) + sum(plan.counts) > MAX_TILES:
         raise LandSiftError(f"The index would pass {MAX_TILES:,} tiles; start another one.")

@@ -15,7 +15,6 @@ from rasterio.windows import Window
 
 from ...errors import LandSiftError
 from ...imagery.classes import MAX_CODE, NO_CLASS, ClassReader, Codes
-from ...imagery.coordinates import project, to_pixels
 from ...imagery.frame import Frame
 from ...options.inputs import LabelledRegions, RasterInput
 from ...options.landcover import MAX_CLASSES
@@ -38,7 +37,7 @@ def assess_accuracy(
     """A point of the reference is one sample; so is each pixel of a polygon or a raster."""
     pairs: _Pairs = Counter()
     with Site(progress, {"map": class_map}, {}) as site:
-        site.check_outputs(others=[report])
+        site.check_outputs(others=[report], spare=[getattr(reference, "path", None)])
         mapped = NO_LEGEND.classes(site.census, class_map.path)
         truth: ClassReader | _Shapes
         if isinstance(reference, RasterInput):
@@ -131,9 +130,7 @@ class _Shapes:
     ) -> None:
         by_name = {entry.name.casefold(): entry.code for entry in classes}
         codes = np.array([_code(label, by_name) for label in reference.labels], np.int32)
-        shapes = np.array(
-            [to_pixels(project(region, frame.crs), frame.transform) for region in reference.regions]
-        )
+        shapes = np.array([frame.place(region) for region in reference.regions])
         is_area = shapely.area(shapes) > 0
         self._polygons, self._polygon_codes = shapely.STRtree(shapes[is_area]), codes[is_area]
         points, owners = shapely.get_coordinates(shapes[~is_area], return_index=True)

@@ -80,9 +80,10 @@ class Relabeller:
         new[relabelled] = self.classifier.codes[best[relabelled]]
         likelihoods = np.exp(evidence, out=evidence)
         numbers = self._numbers(new)
-        confidence = _take(likelihoods, numbers, np.arange(new.size).reshape(new.shape))
-        confidence /= likelihoods.sum(axis=0)
-        confidence = np.round(confidence * 128) / 128  # More digits only bloat the file.
+        given = _take(likelihoods, numbers, np.arange(new.size).reshape(new.shape))
+        confidence = (
+            np.round(given / likelihoods.sum(axis=0) * 128) / 128
+        )  # More digits only bloat the file.
         confidence[~spectra.valid | (numbers == NO_CLASS)] = np.nan
         status, differs = np.full(new.shape, KEPT, np.int32), new != old
         status[differs] = np.where(change[differs] == 0, CORRECTED, CHANGED)

@@ -26,7 +26,7 @@ from ...imagery.outputs import check_geotiff, check_outputs
 from ...imagery.spectra import Image, ImageReader, Spectra
 from ...imagery.terrain import slope
 from ...options.inputs import RasterInput
-from ...options.landcover import MAX_CLASSES
+from ...options.landcover import MAX_CLASSES, MAX_PIXELS
 from ...progress import Countdown, Progress
 from ..cores import core_count
 from .block import Block, Planes, Sample
@@ -55,12 +55,17 @@ class Site(ExitStack):
         grid: RasterInput | None = None,
     ) -> None:
         super().__init__()
-        self._progress = progress
+        self._progress, self._grid = progress, [grid] if grid else []
         self.maps, self.images = _given(maps), _given(images)
         self._surface_files, self._readers = _given(surfaces or {}), readers or {}
         frames = [Frame.of(raster) for raster in (grid, *self.maps.values()) if raster]
         frames += [image.frame() for image in self.images.values()]
         self.frame = frames[0].within(*frames[1:])
+        if self.frame.width * self.frame.height > MAX_PIXELS:
+            raise LandSiftError(
+                f'"{self.frame.name}" has {self.frame.width:,} x {self.frame.height:,} pixels in '
+                f"the overlap, past the limit of {MAX_PIXELS:,}; clip it, or go by regions."
+            )
         masks = [mask.raster for image in self.images.values() for mask in image.masks]
         for raster in (*self._surface_files.values(), *masks):
             self.frame.within(Frame.of(raster))  # They may cover a part, but not nothing.
@@ -91,11 +96,14 @@ class Site(ExitStack):
         }
 
     def check_outputs(
-        self, *rasters: Path | None, others: Sequence[Path | None] = (), spare: Sequence[str] = ()
+        self,
+        *rasters: Path | None,
+        others: Sequence[Path | None] = (),
+        spare: Sequence[str | None] = (),
     ) -> None:
         """Refuse rasters that are no GeoTIFFs, and any output on an input or a path to `spare`."""
         images = [raster for image in self.images.values() for raster in image.rasters]
-        inputs = (*self.maps.values(), *self._surface_files.values(), *images)
+        inputs = (*self.maps.values(), *self._surface_files.values(), *images, *self._grid)
         check_geotiff(*rasters)
         check_outputs([*rasters, *others], [*(raster.path for raster in inputs), *spare])
 

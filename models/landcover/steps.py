@@ -56,7 +56,7 @@ def refine_landcover(
         old_map, {"image": describe_image(image)}, options, progress
     )
     with site:
-        site.check_outputs(output, others=(thresholds,))
+        site.check_outputs(output, others=(thresholds,), spare=[options.legend, options.rules])
         refiner = stages.fit_refiner(site, site.sample(), "image", legend, options.rules, progress)
         layout = _classes(site, old_map, legend)
         written = stages.write_layers(

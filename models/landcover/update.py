@@ -77,15 +77,15 @@ def update_landcover(
             *(path for path, _ in rasters.values()),
             # Without an earlier image no change mask is written, but its name is still checked.
             others=(extras.transitions, extras.report, None if before else extras.change),
-            spare=[options.refine.legend],
+            spare=[options.refine.legend, options.refine.rules],
         )
 
         progress(0, "Estimating from a sample")
         with single_threaded_pool(1) as pool:
             pool.submit(import_module, "sklearn.neural_network")  # While this thread reads.
             sample = site.sample()
-            fit = (change.ChangeDetector.fit, sample, options.change_method)
-            fitting = pool.submit(*fit) if before else None
+            method = options.change_method
+            fitting = pool.submit(change.ChangeDetector.fit, sample, method) if before else None
             rules = options.refine.rules
             refiner = stages.fit_refiner(site, sample, own_date, legend, rules, noting)
             refined, spectra = refiner.apply(sample.block), sample.block.images[own_date]

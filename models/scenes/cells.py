@@ -16,14 +16,14 @@ from ...errors import LandSiftError
 from ...imagery.frame import Frame
 from ...imagery.outputs import Layout, create_rasters
 from ..index.index import Index
-from ..index.shard import Tiles
+from ..index.shard import Tiles, by_source
 
 _MAX_SIDE = 4096
 
 
 def cells_of(index: Index, tiles: Tiles) -> Tiles:
     """Shrink each tile to the middle of its overlaps. The last of a row takes what is left."""
-    sizes = np.array([(s.scene.width, s.scene.height) for s in index.sources])[tiles["source"]]
+    sizes = index.placement.sizes[tiles["source"]]
     cells = tiles.copy()
     for start, extent, length in zip(("left", "top"), ("width", "height"), sizes.T, strict=True):
         first, size = tiles[start], tiles[extent]
@@ -50,8 +50,7 @@ class Cells:
         if not self.crs:
             return None
         cells, areas = self._cells, np.zeros(len(self._cells))
-        for number in np.unique(cells["source"]):
-            own = cells["source"] == number
+        for number, own in by_source(cells).items():
             rows = self._index.sources[number].scene.frame.pixel_areas()
             areas[own] = rows[cells["top"][own] + cells["height"][own] // 2] / 1e6
         return np.asarray(areas * cells["width"] * cells["height"])

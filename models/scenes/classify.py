@@ -75,8 +75,8 @@ def protect_inputs(
     """Refuse outputs that would overwrite the scene, these other files, or each other."""
     files = [path for path in outputs if path]
     rasters = [raster.path for raster in (scene.raster, scene.mask) if raster] if scene else []
-    index = scene.index if scene else None
-    check_outputs(files, [*rasters, *filter(None, [index, *others])])
+    index, checkpoint = (scene.index, scene.encoder.checkpoint) if scene else (None, None)
+    check_outputs(files, [*rasters, index, checkpoint, *others])
     if index:
         for path in files:
             open_index(index).protect(path)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress, groupby, islice
 from pathlib import Path
 
@@ -15,8 +17,8 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from ...errors import LandSiftError
-from ...imagery.coordinates import project, to_pixels
-from ...imagery.files import expand_folders, modified, open_raster
+from ...imagery.files import expand_folders, open_raster
+from ...imagery.fingerprint import stamp
 from ...imagery.grid import tile_around
 from ...imagery.patches import Patch, cut_window
 from ...imagery.scale import TileScale
@@ -27,6 +29,7 @@ from ...imagery.view import describe_view
 from ...options.inputs import LabelledRegions, RasterInput, Region
 from ...options.scenes import Examples
 from ...progress import Countdown, Progress
+from ..cache import cached_array
 from ..encoders.identity import EncoderIdentity
 from ..encoders.loading import load_encoder
 from ..index.placement import Placement
@@ -89,12 +92,14 @@ def embed_cuts(
 ) -> Labelled:
     """Encode the examples that this process has not met yet."""
     names, numbers = merge_names([*(cut.name for cut in cuts), *more_names])
-    stamps = {path: modified(path) for path in {cut.scene.path for cut in cuts}}
+    stamps = {path: stamp(path) for path in {cut.scene.path for cut in cuts}}
     keys = [(identity, full_precision, c.scene, stamps[c.scene.path], c.window) for c in cuts]
     if len(_memory) > _REMEMBERED:
         _memory.clear()
     if new := {key: cut for key, cut in zip(keys, cuts, strict=True) if key not in _memory}:
-        vectors = _encode(list(new.values()), identity, full_precision, progress)
+        encode = partial(_encode, list(new.values()), identity, full_precision, progress)
+        # On disk too, for the next round of a federation or the next run of qgis_process.
+        vectors = cached_array(encode, *new) if len(new) > _FEW else encode()
         _memory.update(zip(new, vectors, strict=True))
     stacked = np.array([_memory[key] for key in keys], np.float32)
     return Labelled(names, np.array(numbers[: len(cuts)], np.intp), stacked)
@@ -122,7 +127,7 @@ _memory: dict[object, Vectors] = {}
 
 def _encode(
     cuts: Sequence[Cut], identity: EncoderIdentity, full_precision: bool, progress: Progress
-) -> list[Vectors]:
+) -> Vectors:
     encoder = load_encoder(identity, progress, bulk=len(cuts) > _FEW, full_precision=full_precision)
     countdown, patches = (
         Countdown(progress, len(cuts), "examples"),
@@ -134,7 +139,7 @@ def _encode(
             countdown.reach(len(vectors))
             batches = np.array_split(np.stack(some), -(-len(some) // encoder.batch))
             vectors += [row for batch in pool.map(encoder.embed, batches) for row in batch]
-    return vectors
+    return np.array(vectors)
 
 
 def _check_count(count: int) -> None:
@@ -183,8 +188,11 @@ def _place_cuts(places: LabelledRegions, sources: Sequence[Source]) -> Iterator[
 def _clear(cuts: list[Cut], sources: Sequence[Source], progress: Progress) -> list[Cut]:
     """Leave out examples under a cloud mask, or under the gaps that Prepare image puts for one."""
     hidden: set[Cut] = set()
+    by_path = defaultdict(list)
+    for cut in cuts:
+        by_path[cut.scene.path].append(cut)
     for view in (source.view for source in sources):
-        own = [cut for cut in cuts if cut.scene is view.scene]
+        own = by_path[view.scene.path]
         if own and (view.masks or view.scene.kind.startswith("float")):
             shares = survey(view, np.array([(0, 0, *cut.window) for cut in own], TILE), progress)
             hidden.update(
@@ -205,7 +213,7 @@ def _clear(cuts: list[Cut], sources: Sequence[Source], progress: Progress) -> li
 def _boxes(region: Region, source: Source) -> list[shapely.Polygon]:
     """Return a tile around each point or small polygon, and tiles that fill a large one."""
     scene, size = source.view.scene, source.tile_size
-    inside = to_pixels(project(region, scene.crs), scene.transform) & scene.outline
+    inside = scene.frame.place(region) & scene.outline
     boxes = []
     for part in shapely.get_parts(inside) if not inside.is_empty else ():
         middle = part.centroid if part.contains(part.centroid) else part.representative_point()

@@ -8,10 +8,12 @@ from functools import lru_cache
 import numpy as np
 
 from ...errors import LandSiftError
-from ...imagery.files import absolute, modified
+from ...imagery.files import absolute
+from ...imagery.fingerprint import stamp
 from ...imagery.grid import Grid, scene_tile_size
 from ...imagery.scale import TileScale
 from ...imagery.scene import Scene
+from ...imagery.spectra import Band
 from ...imagery.view import View, describe_view, stretched
 from ...options.inputs import RasterInput
 from ...options.scenes import SceneInput
@@ -41,7 +43,9 @@ def find_sources(scene: SceneInput, scale: TileScale | None = None) -> list[Sour
     for number, source in enumerate(index.sources):
         if not scene.raster or source.is_at(absolute(scene.raster.path)):
             seen, raster = source.scene, RasterInput(source.scene.path, crs=source.scene.crs)
-            masks = _described(raster, scene.mask, _stamps(raster, scene.mask)).masks
+            masks: tuple[Band, ...] = ()
+            if scene.mask or seen.band_count > 3:
+                masks = _described(raster, scene.mask, _stamps(raster, scene.mask)).masks
             heights = Grid(seen, source.tile_size, 0, index.contents.grid.levels).heights()
             level = int(np.abs(np.log(np.divide(heights, tile_size(seen)))).argmin())
             sources.append(Source(View(seen, masks), heights[level], number, level))
@@ -53,7 +57,7 @@ def find_sources(scene: SceneInput, scale: TileScale | None = None) -> list[Sour
 
 
 def _stamps(*rasters: RasterInput | None) -> tuple[tuple[str, int], ...]:
-    return tuple((absolute(raster.path), modified(raster.path)) for raster in rasters if raster)
+    return tuple((absolute(raster.path), stamp(raster.path)) for raster in rasters if raster)
 
 
 @lru_cache(maxsize=1024)

@@ -12,19 +12,19 @@ import shapely
 from numpy.typing import NDArray
 
 from ...errors import LandSiftError
-from ...imagery.files import modified
+from ...imagery.fingerprint import stamp
 from ...imagery.grid import Grid
-from ...imagery.survey import SURVEY, survey
+from ...imagery.survey import survey
 from ...options.inputs import Region
-from ...options.scenes import SceneInput
+from ...options.scenes import MAX_MAPPED_TILES, SceneInput
 from ...options.search import INDEX_SUFFIX, IndexOptions
-from ...progress import Progress
+from ...progress import Progress, counted, silent
 from ..cache import cache_folder, cached_array, trim_cache
 from ..encoders.identity import EncoderIdentity, identify
 from ..index.build import build_plan
 from ..index.index import Index, Numbers
 from ..index.plan import plan_grids
-from ..index.shard import Tiles
+from ..index.shard import Tiles, by_source
 from ..index.store import open_index
 from ..vectors import Vectors
 from .cells import Cells, cells_of
@@ -125,9 +125,9 @@ def in_area(
     """Drop the surroundings again. Also returns the positions that the other tiles had."""
     if not scene.area:
         return tiles, slice(None)
-    inside = np.zeros(len(tiles.numbers), bool)
+    inside, positions = np.zeros(len(tiles.numbers), bool), by_source(tiles.tiles)
     for source in sources:
-        own = tiles.tiles["source"] == source.number
+        own = positions[source.number]
         inside[own] = _touching(tiles.index, tiles.tiles[own], source, scene)
     if not (planned := _planned(tiles.index, scene, sources)):
         raise LandSiftError(_OUTSIDE)
@@ -139,7 +139,7 @@ def offered_encoder(scene: SceneInput) -> EncoderIdentity:
 
 
 def _mask_stamps(source: Source) -> tuple[int, ...]:
-    return tuple(modified(mask.raster.path) for mask in source.view.masks)
+    return tuple(stamp(mask.raster.path) for mask in source.view.masks)
 
 
 def _cached_index(
@@ -151,18 +151,35 @@ def _cached_index(
     with suppress(LandSiftError):
         return open_index(path)
     trim_cache()
-    plan = plan_grids([Grid.over(source.view.scene, grid, scene.area)])
-    return build_plan(plan, path, encoder, options, progress)
+    tiling = Grid.over(source.view.scene, grid, scene.area)
+    _check_size(tiling.estimate())
+    return build_plan(plan_grids([tiling]), path, encoder, options, progress)
 
 
 def _visible_tiles(
     index: Index, scene: SceneInput, sources: Sequence[Source], progress: Progress
 ) -> TiledScene:
     tiles = np.concatenate([shard.tiles for shard in index.shards])
-    parts = [_select(index, tiles, source, scene, progress) for source in sources]
-    numbers, levels, shares = (np.concatenate(part) for part in zip(*parts, strict=True))
+    own = by_source(tiles)
+    chosen = [_select(index, tiles, own[source.number], source, scene) for source in sources]
+    numbers = np.concatenate(chosen)
     if not len(numbers):
         raise LandSiftError(_OUTSIDE)
+    _check_size(len(numbers))
+    finest = np.repeat([source.level for source in sources], [len(some) for some in chosen])
+    levels = (tiles["level"][numbers] - finest).astype(np.int32)
+
+    def surveyed() -> NDArray[np.void]:
+        pairs = counted(
+            zip(sources, chosen, strict=True), len(sources), "rasters surveyed", progress
+        )
+        inner = progress if len(sources) == 1 else silent
+        return np.concatenate(
+            [survey(s.view, tiles[some], inner) for s, some in pairs if len(some)]
+        )
+
+    seen = [(s.number, s.level, s.view.masks, _mask_stamps(s)) for s in sources]
+    shares = cached_array(surveyed, index.contents.recipe, scene.grid.levels, scene.area, seen)
     order = np.argsort(-levels, kind="stable")
     found = TiledScene(
         index,
@@ -176,24 +193,20 @@ def _visible_tiles(
     return found.keep((masked <= _MAX_MASKED) & (missing <= _MAX_MISSING))
 
 
-def _select(
-    index: Index, tiles: Tiles, source: Source, scene: SceneInput, progress: Progress
-) -> tuple[Numbers, NDArray[np.int32], NDArray[np.void]]:
-    levels = tiles["level"] - source.level
-    wanted = (tiles["source"] == source.number) & (levels >= 0) & (levels < scene.grid.levels)
-    numbers = np.flatnonzero(wanted)
+def _select(index: Index, tiles: Tiles, own: Numbers, source: Source, scene: SceneInput) -> Numbers:
+    levels = tiles["level"][own] - source.level
+    numbers: Numbers = own[(levels >= 0) & (levels < scene.grid.levels)]
     if scene.area and scene.index:
         numbers = numbers[_touching(index, tiles[numbers], source, scene)]
-    shares = np.zeros(0, SURVEY)
-    if len(numbers):
-        key = (index.contents.recipe, source.number, source.level, scene.grid.levels, scene.area)
-        shares = cached_array(
-            lambda: survey(source.view, tiles[numbers], progress),
-            *key,
-            source.view.masks,
-            _mask_stamps(source),
+    return numbers
+
+
+def _check_size(tiles: float) -> None:
+    if tiles > MAX_MAPPED_TILES:
+        raise LandSiftError(
+            f"That would map about {tiles:,.0f} tiles, past the limit of {MAX_MAPPED_TILES:,}; "
+            "choose a larger tile size or a smaller area."
         )
-    return numbers, levels[numbers], shares
 
 
 def _touching(index: Index, tiles: Tiles, source: Source, scene: SceneInput) -> NDArray[np.bool_]:

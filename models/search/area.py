@@ -9,7 +9,6 @@ import numpy as np
 import shapely
 
 from ...errors import LandSiftError
-from ...imagery.coordinates import project, to_pixels
 from ...options.inputs import Region
 from ..index.index import Index, Numbers
 
@@ -20,7 +19,7 @@ def tiles_in(index: Index, area: Sequence[Region]) -> Numbers:
     shapes = {}
     for number in {number for region in regions for number in index.placement.under(region)}:
         scene = index.sources[number].scene
-        parts = [to_pixels(project(region, scene.crs), scene.transform) for region in regions]
+        parts = [scene.frame.place(region) for region in regions]
         shapes[number] = shapely.union_all(parts)
     found, start = [np.zeros(0, np.intp)], 0
     for shard in index.shards:

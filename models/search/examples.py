@@ -8,7 +8,7 @@ from dataclasses import replace
 import shapely
 
 from ...errors import LandSiftError
-from ...imagery.coordinates import project, same_crs, to_pixels
+from ...imagery.coordinates import same_crs
 from ...imagery.files import absolute, open_raster
 from ...imagery.grid import tile_around
 from ...imagery.patches import Patch, cut_shape
@@ -18,6 +18,18 @@ from ...options.inputs import RasterInput, Region
 from ...options.search import Query
 from ..index.index import Index
 from ..index.sources import Source
+
+_SLIVER = 0.1
+
+
+def split_parts(region: Region) -> list[Region]:
+    """Make an example of each part but slivers, or it would show what lies between them."""
+    parts = shapely.get_parts(shapely.geometry.shape(region.geometry))
+    if len(parts) < 2:
+        return [region]
+    areas = shapely.area(parts)
+    kept = parts[areas >= _SLIVER * areas.max()]
+    return [replace(region, geometry=shapely.geometry.mapping(part)) for part in kept]
 
 
 def cut_examples(index: Index, query: Query, size: int) -> Iterator[Patch]:
@@ -43,7 +55,7 @@ def _cut_region(index: Index, region: Region, sources: list[Source], size: int) 
     problem = "lies outside the imagery"
     for source in sources:
         scene = source.scene
-        shape = to_pixels(project(region, scene.crs), scene.transform)
+        shape = scene.frame.place(region)
         if shapely.get_dimensions(shape) == 0 and shape.intersects(scene.outline):
             shape = tile_around(shape.centroid, scene, source.tile_size)
         inside = shape & scene.outline

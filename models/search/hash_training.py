@@ -35,7 +35,7 @@ def train_hash(
 ) -> None:
     """Write a file for `IndexOptions.hash`. A VQ-VAE needs only a scene or a folder of images."""
     check_model_name(output)
-    protect_inputs(scene, [output])
+    protect_inputs(scene, [output], [options.encoder.checkpoint])
     encoder = offered_encoder(scene) if scene and scene.index else identify(options.encoder)
     if options.training == "vqvae":
         write_model(output, Header("vqvae", encoder, (), ()), _vqvae(examples, scene, progress))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, chain, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,7 @@ from ..index.integer import patch_key
 from ..index.store import open_index
 from ..vectors import Vectors
 from .area import tiles_in
-from .examples import cut_examples
+from .examples import cut_examples, split_parts
 from .probe import Probe, Ranking, rank
 from .wording import direction_of
 
@@ -44,24 +46,38 @@ def search_similar(index: Path, query: Query, progress: Progress = silent) -> Se
         raise LandSiftError("A marked tile is not in the index any more; start a new search.")
     among = tiles_in(opened, query.area) if query.area else None
     words = direction_of(opened, query.text, among, progress) if query.text.strip() else None
-    ids = [region.id for region in query.regions] + [None] * bool(query.image)
-    cut, keys = _encode(opened, query, len(query.negatives) + len(ids), progress)
+    parts = [split_parts(region) for region in query.regions]
+    unwanted = (part for region in query.negatives for part in split_parts(region))
+    query = replace(query, regions=tuple(chain(*parts)), negatives=tuple(unwanted))
+    ids = [some[0].id for some in parts] + [None] * bool(query.image)
+    sizes = [len(some) for some in parts] + [1] * bool(query.image)
+    cut, keys = _encode(opened, query, len(query.negatives) + sum(sizes), progress)
     right, wrong = (
         opened.embeddings(np.array(marks, np.intp)) for marks in (query.right, query.wrong)
     )
     negatives, examples = np.split(cut, [len(query.negatives)])
-    groups = [[n] for n in range(len(ids))] if query.each and ids else [list(range(len(ids)))]
+    groups = _groups(ids, sizes, query.each)
     rankings, hits = [], []
-    for group in counted(groups, len(groups), "rankings", progress):
+    for example_id, group in counted(groups, len(groups), "rankings", progress):
         key = int(np.median([keys[len(negatives) + n] for n in group])) if keys and group else None
         probe = Probe(examples[group], key, words, right, np.vstack([negatives, wrong]))
         rankings.append(ranking := rank(opened, probe, query, among))
-        hits += _hits(opened, ranking, ids[group[0]] if len(group) == 1 else None)
+        hits += _hits(opened, ranking, example_id)
     heatmap = None
     if opened.placement.is_one_map:
         levels = opened.tiles(np.array([hit.tile for hit in hits if hit.rank == 1] or [0]))["level"]
         heatmap = HeatmapRequest([r.direction.tolist() for r in rankings], int(np.median(levels)))
     return SearchResult(hits, opened.placement.crs, heatmap, rankings[0].threshold, revision)
+
+
+def _groups(
+    ids: Sequence[int | None], sizes: Sequence[int], each: bool
+) -> list[tuple[int | None, list[int]]]:
+    """Return each ranking's patches, with the id of its example if it has only one."""
+    if not each or not ids:
+        return [(ids[0] if len(ids) == 1 else None, [*range(sum(sizes))])]
+    spans = pairwise([0, *accumulate(sizes)])
+    return [(example_id, [*range(*span)]) for example_id, span in zip(ids, spans, strict=True)]
 
 
 def _encode(
@@ -72,10 +88,11 @@ def _encode(
     if count:
         encoder = index.contents.query_encoder(progress)
         patches = counted(cut_examples(index, query, encoder.size), count, "examples", progress)
-        for number, patch in enumerate(patches):
-            vectors[number] = encoder.embed(patch[None])[0]
+        for start in range(0, count, encoder.batch):
+            batch = list(islice(patches, encoder.batch))
+            vectors[start : start + len(batch)] = encoder.embed(np.array(batch))
             if index.code.kind == "integer":
-                keys.append(patch_key(index.code.tensors, patch))
+                keys += [patch_key(index.code.tensors, patch) for patch in batch]
     return vectors, keys
 
 

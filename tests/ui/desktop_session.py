@@ -9,6 +9,7 @@ import traceback
 from pathlib import Path
 
 import numpy as np
+import processing
 import psutil
 import qgis.utils
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
@@ -286,16 +287,45 @@ def tasks():
     return QgsApplication.taskManager().countActiveTasks()
 
 
+def start_a_tool(name, **values):
+    dialog = processing.createAlgorithmDialog(f"landsift:{name}", values)
+    dialog.show()
+    QTest.mouseClick(dialog.runButton(), LEFT)
+    wait_until(tasks)
+    return dialog
+
+
+def close_the_project_during_tasks(_):
+    """A tool finishes for the new project; a dock's job is dropped."""
+    project.clear()
+    dock = qgis.utils.plugins["landsift"].desktop.docks["disasters"]
+    dock.setUserVisible(True)
+    image = iface.addRasterLayer(str(SITE / "large.tif"), "large")
+    QTest.keyClicks(dock.classes.name.lineEdit(), "flood")
+    QTest.keyClick(dock.classes.name.lineEdit(), Qt.Key.Key_Return)
+    wait_until(lambda: dock.runs.is_busy)
+    dialog = start_a_tool("findanomalies", INPUT=image, TILE_SIZE=512)
+    project.clear()
+    wait_until(lambda: not tasks() and layer("Anomalies"))
+    assert not layer("Classes")
+    dialog.close()
+    dock.close()
+    qgis.utils.plugins["landsift"].desktop.docks["search"].raise_()
+
+
 def reload_during_a_build(dock):
     project.clear()
-    iface.addRasterLayer(str(SITE / "large.tif"), "large")
+    image = iface.addRasterLayer(str(SITE / "large.tif"), "large")
     wait_until(dock.index_panel.build_button.isVisible)
     QTest.mouseClick(dock.index_panel.build_button, LEFT)
     wait_until(lambda: "left" in dock.index_panel.build_status.label.text())
+    dialog = start_a_tool("findanomalies", INPUT=image, TILE_SIZE=16)
     assert qgis.utils.unloadPlugin("landsift")
     QgsApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     wait_until(lambda: not tasks())
     assert not psutil.Process().children()
+    assert not list(SITE.rglob("*.part"))
+    dialog.close()
     assert not QgsApplication.processingRegistry().providerById("landsift")
     assert not iface.mainWindow().findChildren(QDockWidget, "LandSiftSearchDock")
     project.clear()
@@ -324,6 +354,7 @@ def main():
             map_a_disaster,
             aggregate_site_files,
             see_everything_on_a_laptop,
+            close_the_project_during_tasks,
             reload_during_a_build,
         ):
             step(dock)

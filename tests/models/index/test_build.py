@@ -158,3 +158,26 @@ def test_an_index_finds_its_imagery_when_both_move_or_it_moves_alone(own_site, t
     for name in ("b.landsift", "b.landsift.data"):
         shutil.move(moved / name, tmp_path)
     assert open_index(tmp_path / "b.landsift").sources[0].scene.path == str(moved / "meadow.tif")
+
+
+def test_only_new_and_changed_rasters_are_encoded(tmp_path):
+    def notes_of(*names, options=FEW_TILES):
+        notes = []
+        build_index(
+            [tmp_path / n for n in names], output, options, lambda _, note="": notes.append(note)
+        )
+        return "\n".join(filter(None, notes))
+
+    output = tmp_path / "a.landsift"
+    for number in range(3):
+        write_raster(tmp_path / f"{number}.tif", meadow()[:, :256, 256 * number :][..., :256])
+    notes_of("0.tif", "1.tif")
+    first = embeddings(output)
+    assert "Hashing the tiles: 1 with data" in notes_of("2.tif", "1.tif", "0.tif")
+    assert np.allclose(embeddings(output)[:2], first, atol=2e-3)
+    typed_otherwise = IndexOptions(GridOptions(256, 0.0, 1))
+    assert notes_of("0.tif", "1.tif", "2.tif", options=typed_otherwise).endswith("up to date")
+    (tmp_path / "2.tif").rename(tmp_path / "moved.tif")
+    assert "Encoding" not in notes_of("1.tif", "moved.tif")
+    [hit] = search_similar(output, Query(image=str(tmp_path / "moved.tif"))).hits
+    assert hit.source == str(tmp_path / "moved.tif")

@@ -19,7 +19,8 @@ from landsift.tests.helpers import FEW_TILES, TREE, meadow, region_of, write_ras
 class Batches:
     def __init__(self, vectors):
         self.vectors, self.tiles = vectors.astype(np.float16), np.zeros(len(vectors), TILE)
-        self.tiles["left"] = np.arange(len(vectors))
+        self.tiles["top"], self.tiles["left"] = np.divmod(np.arange(len(vectors)), 500)
+        self.tiles[["width", "height"]] = 9, 9
 
     def __len__(self):
         return len(self.vectors)
@@ -43,7 +44,7 @@ def test_shards_give_back_tiles_and_uncentred_vectors_in_the_order_asked(many):
     index, vectors = many
     numbers = np.array([59_999, 0, 25_000, 24_999, 0])
     assert len(index.shards) == 3
-    assert (index.tiles(numbers)["left"] == numbers).all()
+    assert index.tiles(numbers)[["top", "left"]].tolist() == [divmod(n, 500) for n in numbers]
     assert np.allclose(index.embeddings(numbers), vectors[numbers], atol=2e-3)
 
 
@@ -108,6 +109,13 @@ def test_one_changed_pixel_is_noticed(own_site):
     with rasterio.open(own_site / "meadow.tif", "r+") as dataset:
         dataset.write(np.zeros((3, 1, 1), "uint8"), window=((300, 301), (300, 301)))
     with pytest.raises(LandSiftError, match=r"meadow.tif.* has changed since it was indexed"):
+        open_index(own_site / "meadow.landsift")
+
+
+def test_a_new_mask_is_noticed(own_site):
+    with rasterio.open(own_site / "meadow.tif", "r+") as dataset:
+        dataset.write_mask(meadow()[0] > 99)
+    with pytest.raises(LandSiftError, match="has changed since it was indexed"):
         open_index(own_site / "meadow.landsift")
 
 

@@ -1,0 +1,102 @@
+"""What is asked of each tool."""
+
+from pathlib import Path
+
+DOCKS = ("search dock", "land-cover dock", "disaster dock", "federation dock")
+
+
+def cases(given: Path, out: Path, scale: int) -> dict[str, tuple[str, dict]]:
+    """Return a tool and its parameters for each name."""
+    grid, index = {"TILE_SIZE": 256, "OVERLAP": 0, "LEVELS": 1}, {"OUTPUT": out / "a.landsift"}
+    polygons, raster = {"OUTPUT": out / "a.gpkg"}, {"OUTPUT": out / "a.tif"}
+    model, report = {"OUTPUT": out / "a.safetensors"}, {"REPORT": out / "a.html"}
+    points, chips = {"EXAMPLES": given / "examples.geojson"}, {"EXAMPLES_FOLDER": given / "chips"}
+    fine, scenes = {"INDEX": given / "fine.landsift", "TILE_SIZE": 28}, out / "scenes.landsift"
+    old, early, late = (given / f"{name}.tif" for name in ("map", "early", "late"))
+    legend, classifier = (
+        {"LEGEND_TABLE": given / "legend.csv"},
+        {"MODEL": given / "global.safetensors"},
+    )
+    found = {
+        "buildindex: untiled TIFF": {"INPUT": [given / "untiled.tif"], **grid, **index},
+        "buildindex: JPEG 2000": {"INPUT": [given / "mosaic.jp2"], **grid, **index},
+        "buildindex: VRT of 480 / 4,800 files": {"INPUT": [given / "parts.vrt"], **grid, **index},
+        "buildindex: 480 / 4,800 unchanged scenes": {
+            "FOLDER": given / "parts",
+            **grid,
+            "TILE_SIZE": 128,
+            "OUTPUT": scenes,
+        },
+        "updateindex: one more among them": {
+            "INDEX": scenes,
+            "FOLDER": given / "parts",
+            "INPUT": [next(iter(sorted(given.glob("chips/*/*"))), "")],
+        },
+        "searchsimilar: 100 / 1,000 examples, on the VRT": {
+            "INDEX": given / "vrt.landsift",
+            **points,
+            "EACH": True,
+            "COUNT": 10,
+            **polygons,
+        },
+        "searchsimilar: 10,000 / 100,000 polygons": {
+            "INDEX": fine["INDEX"],
+            "TEXT": "forest",
+            "COUNT": 10_000 * scale,
+            **polygons,
+            "HEATMAP": out / "a.tif",
+        },
+        "trainhash: 120 / 1,200 chips": {**chips, **model},
+        "evaluateretrieval": {**chips, **report},
+        "fewshotclassify: 100 / 1,000 examples, in degrees": {
+            "INPUT": given / "degrees.tif",
+            **points,
+            **grid,
+            **polygons,
+        },
+        "findanomalies: JPEG 2000, reprojected before": {
+            "INPUT": given / "mosaic.jp2",
+            "BEFORE": given / "degrees.tif",
+            **grid,
+            **polygons,
+            "HEATMAP": out / "a.tif",
+        },
+        "classifyscenes: 10,000 / 100,000 polygons": {**fine, **classifier, **polygons},
+        "classifyscenes: 480 / 4,800 scenes": {"INDEX": scenes, **classifier, **polygons},
+        "trainfewshot": {**chips, **model, "EPISODES": 20, "TEST_EPISODES": 20},
+        "trainlocalmodel: 100 / 1,000 examples": {
+            "INPUT": given / "parts.vrt",
+            **points,
+            "TILE_SIZE": 256,
+            **model,
+        },
+        "aggregatemodels: 10 / 100 files": {
+            "MODELS": sorted(given.glob("sites/*")),
+            **model,
+            **report,
+        },
+        "simulatefederation": {**chips, **model, **report},
+        "prepareimage: 6 / 60 Mpx, untiled": {"INPUT": [late], **raster},
+        "refinelandcover: the map in degrees": {"MAP": old, "IMAGE": early, **legend, **raster},
+        "filtersamples": {"MAP": old, "IMAGE": early, **raster},
+        "detectchange": {"BEFORE": early, "AFTER": late, **raster, "MAGNITUDE": out / "b.tif"},
+        "transfersamples": {"SAMPLES": old, "CHANGE": given / "change.tif", **raster},
+        "classifypixels": {"SAMPLES": old, "IMAGE": late, **raster},
+        "updatelandcover": {
+            "MAP": old,
+            "BEFORE": early,
+            "AFTER": late,
+            **legend,
+            **raster,
+            "CONFIDENCE": out / "b.tif",
+            **report,
+        },
+        "samplereference: 10,000 / 100,000 points": {"MAP": old, "COUNT": 1500 * scale, **polygons},
+        "assessaccuracy: with those": {
+            "MAP": old,
+            "REFERENCE": given / "reference.geojson",
+            "CLASS_FIELD": "class",
+            **report,
+        },
+    }
+    return {name: (name.partition(":")[0], values) for name, values in found.items()}
