@@ -126,6 +126,8 @@ def split_names(text: str) -> tuple[str, ...]:
 
 
 def _geojson(geometry: QgsGeometry) -> dict[str, Any]:
+    if geometry.wkbType() == Qgis.WkbType.Point:  # Reference points come by the 100,000.
+        return {"type": "Point", "coordinates": tuple(geometry.asPoint())}
     straight = QgsGeometry(geometry)
     straight.convertToStraightSegment()
     return dict(json.loads(straight.asJson()))

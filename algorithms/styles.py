@@ -43,6 +43,7 @@ from .host import tr
 
 HIT_COLOUR = "#00e5ff"
 _TINT = 0.45
+_LABELS = 500
 
 
 def style_hits(layer: QgsVectorLayer) -> None:
@@ -72,7 +73,11 @@ def _label(layer: QgsVectorLayer, field: str, placement: Qgis.LabelPlacement) ->
     text.buffer().setColor(QColor("black"))
     text.buffer().setSize(0.7)
     labels = QgsPalLayerSettings()
-    labels.fieldName = field
+    # Placing thousands of labels takes QGIS minutes, and they could not be read.
+    labels.fieldName, labels.isExpression = f'if("{field}" <= {_LABELS}, "{field}", NULL)', True
+    labels.obstacleSettings().setIsObstacle(False)
+    labels.thinningSettings().setLimitNumberLabelsEnabled(True)
+    labels.thinningSettings().setMaximumNumberLabels(_LABELS)
     labels.placement = placement
     labels.setFormat(text)
     layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))

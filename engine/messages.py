@@ -4,16 +4,17 @@ To the worker: `{"job": name, "arguments": {...}, "folder": cwd}` and `{"cancel"
 From it: any number of `{"progress": [fraction, note]}` and `{"temporary": path}`, then one of
 `{"result": value}`, `{"error": sentence}` and `{"cancelled": true}`.
 
-Parsing a line holds up all of QGIS's Python. So a result's long lists go ahead of it, a piece at
-a time, as `{"piece": [field, items]}`.
+A result's long lists go ahead of it as `{"piece": [field, length, JSON text]}`. Parsing them at
+once, or collecting garbage among their objects, would hold up all of QGIS's Python.
 """
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from ..options import results
@@ -22,21 +23,36 @@ _TYPE = "__result__"
 _PIECE = 1000
 
 
-def encode(message: dict[str, Any]) -> bytes:
+def encode(message: object) -> bytes:
     return json.dumps(message, default=_plain).encode() + b"\n"
 
 
-def decode(line: bytes) -> Any:
+def decode(line: bytes | str) -> Any:
     """Rebuild results. Options stay dictionaries, for the worker to check against their types."""
     return json.loads(line, object_hook=_rebuilt)
+
+
+class Pieces(Sequence[Any]):
+    """A long list that stays text, but for the piece that is being read."""
+
+    def __init__(self, length: int) -> None:
+        self.texts: list[str] = []
+        self._length, self._decode = length, lru_cache(maxsize=1)(decode)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, number: Any) -> Any:
+        piece, place = divmod(range(self._length)[number], _PIECE)
+        return self._decode(self.texts[piece])[place]
 
 
 def in_pieces(reply: dict[str, Any]) -> Iterator[dict[str, Any]]:
     result = reply.get("result")
     for name, items in vars(result).items() if is_dataclass(result) else ():
         if isinstance(items, list) and len(items) > _PIECE:
-            starts = range(0, len(items), _PIECE)
-            yield from ({"piece": [name, items[start : start + _PIECE]]} for start in starts)
+            for start in range(0, len(items), _PIECE):
+                yield {"piece": [name, len(items), encode(items[start : start + _PIECE]).decode()]}
             reply = {"result": replace(reply["result"], **{name: []})}
     yield reply
 

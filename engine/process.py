@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from ..errors import Cancelled, LandSiftError
-from .messages import decode, encode
+from .messages import Pieces, decode, encode
 
 _POLL_SECONDS = 0.05
 # How long a cancelled job may take to stop by itself, which keeps its worker warm.
@@ -59,13 +59,13 @@ class WorkerProcess:
         """Send a job and wait, without a time limit, for the message that ends it."""
         self._temporaries.clear()
         self._send(request)
-        lists: dict[str, list[Any]] = {}
+        lists: dict[str, Pieces] = {}
         for message in self._messages(is_cancelled):
             if "progress" in message:
                 report(*message["progress"])
             elif "piece" in message:
-                name, items = message["piece"]
-                lists.setdefault(name, []).extend(items)
+                name, length, text = message["piece"]
+                lists.setdefault(name, Pieces(length)).texts.append(text)
             else:
                 return (
                     {"result": replace(message["result"], **lists)}

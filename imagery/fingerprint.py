@@ -33,6 +33,9 @@ class Fingerprint:
         size, modified_ns = status.st_size, status.st_mtime_ns
         return cls(relative(path, folder), size, modified_ns, _digest(path, size, modified_ns))
 
+    def is_untouched(self, folder: str) -> bool:
+        return _status(os.path.join(folder, self.name))[:2] == (self.size, self.modified_ns)
+
     def matches(self, folder: str) -> bool:
         path = os.path.normpath(os.path.join(folder, self.name))
         if not stat.S_ISREG((status := os.stat(path)).st_mode):  # A device or a pipe has no end.

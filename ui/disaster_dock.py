@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 
-import processing
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
@@ -33,6 +32,7 @@ from .result_layers import hide_results, show_preview
 from .review_panel import ReviewPanel
 from .status import Status, confirm
 from .tasks import JobTask, TaskLane
+from .tool_dialogs import open_tool
 
 
 class DisasterDock(QgsDockWidget):
@@ -261,5 +261,4 @@ class DisasterDock(QgsDockWidget):
             "CLASS_FIELD": FIELD,
             "CLASSES": ", ".join(name for name, count in counts.items() if not count),
         }
-        self.tool_dialog = processing.createAlgorithmDialog("landsift:fewshotclassify", values)
-        self.tool_dialog.show()
+        self.tool_dialog = open_tool("fewshotclassify", values)

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import processing
 from qgis.core import QgsApplication
 from qgis.gui import QgsDockWidget, QgsFileWidget
 from qgis.PyQt.QtCore import QUrl
@@ -34,6 +33,7 @@ from ..options.results import Aggregation, SiteFile
 from ..options.scenes import MODEL_SUFFIX
 from .status import Status, confirm
 from .tasks import JobTask, TaskLane
+from .tool_dialogs import open_tool
 
 
 class FederationDock(QgsDockWidget):
@@ -195,8 +195,7 @@ class FederationDock(QgsDockWidget):
         self._open("aggregatemodels", {"MODELS": self._files, "METHOD": self.method.currentText()})
 
     def _open(self, tool: str, values: dict[str, Any]) -> None:
-        self.tool_dialog = processing.createAlgorithmDialog(f"landsift:{tool}", values)
-        self.tool_dialog.show()
+        self.tool_dialog = open_tool(tool, values)
 
     def _open_report(self) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(_report_of(self._model))))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 from pathlib import Path
 
-import processing
 from qgis.core import Qgis, QgsProject, QgsRasterLayer, QgsReferencedRectangle
 from qgis.gui import QgsFileWidget, QgsMapCanvas, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import pyqtSignal
@@ -24,6 +23,7 @@ from .layers import shown_bands
 from .result_layers import hide_results
 from .status import Status, confirm
 from .tasks import JobTask, TaskLane
+from .tool_dialogs import open_tool
 
 _ONLINE_METRES = 0.5
 
@@ -189,11 +189,8 @@ class IndexPanel(QWidget):
             area = QgsReferencedRectangle(view.visibleExtent(), view.destinationCrs())
             metres = None if layer.dataProvider().xSize() else _ONLINE_METRES
             values = {"INPUT": [layer.id()], "AREA": area, "RESOLUTION": metres}
-        self.tool_dialog = processing.createAlgorithmDialog(
-            "landsift:buildindex", {**values, "OUTPUT": str(self.index)}
-        )
+        self.tool_dialog = open_tool("buildindex", {**values, "OUTPUT": str(self.index)})
         self.tool_dialog.algorithmFinished.connect(self.refresh)
-        self.tool_dialog.show()
 
     def _link_typed_index(self) -> None:
         path, layer = Path(self.file.filePath()), self.layers.currentLayer()

@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-import processing
 from qgis.core import QgsProject, QgsRasterLayer
 from qgis.gui import QgsDockWidget, QgsFileWidget
 from qgis.PyQt.QtCore import QUrl
@@ -32,6 +31,7 @@ from ..options.results import Written
 from .layers import optional_layer_box
 from .status import Status
 from .tasks import JobTask, TaskLane
+from .tool_dialogs import open_tool
 
 
 def _stages() -> dict[str, str]:
@@ -179,5 +179,4 @@ class LandCoverDock(QgsDockWidget):
         values |= {f"{name}_ROLES": edit.text() for name, edit in self.roles.items()}
         choice = self.legend.currentData()
         values |= {"LEGEND": choice} if choice else {"LEGEND_TABLE": self.legend_table.filePath()}
-        self.tool_dialog = processing.createAlgorithmDialog("landsift:updatelandcover", values)
-        self.tool_dialog.show()
+        self.tool_dialog = open_tool("updatelandcover", values)

@@ -18,7 +18,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..algorithms.host import icon, tr
-from ..algorithms.inputs import region
+from ..algorithms.inputs import extent_regions, region
 from ..options.inputs import RasterInput, Region
 from ..options.search import COUNT, MAX_TEXT, Query
 
@@ -98,8 +98,8 @@ class QueryPanel(QWidget):
     def _use_view(self) -> None:
         """Take the view as it is now, and keep it while the user goes from result to result."""
         settings = self._canvas.mapSettings()
-        view = region(QgsGeometry.fromRect(settings.visibleExtent()), settings.destinationCrs())
-        self._area = (view,) if self.in_view.isChecked() else ()
+        view = extent_regions(settings.visibleExtent(), settings.destinationCrs())
+        self._area = view if self.in_view.isChecked() else ()
         self.changed.emit()
 
 

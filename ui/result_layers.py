@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import shutil
+from pathlib import Path
 
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
     QgsMapLayer,
+    QgsProcessingUtils,
     QgsProject,
     QgsRasterLayer,
     QgsVectorFileWriter,
@@ -31,7 +34,7 @@ def result_layer(role: str) -> QgsMapLayer | None:
 
 
 def show_hits(result: SearchResult) -> None:
-    if not _refill("hits", path := _write_hits(result), result_crs(result)):
+    if not _refill("hits", path := _attached(write_hits(result)), result_crs(result)):
         layer = _hit_layer(path, tr("Similar patches"))
         layer.setReadOnly(True)
         add_result(layer, "hits", position=0)
@@ -40,26 +43,31 @@ def show_hits(result: SearchResult) -> None:
         heatmap.setOpacity(0)
 
 
-def add_matches(result: SearchResult) -> None:
+def add_matches(file: str, count: int) -> None:
     """Add a layer that later searches leave alone."""
-    layer = _hit_layer(_write_hits(result), tr("Matches ({:,})").format(len(result.hits)))
+    layer = _hit_layer(_attached(file), tr("Matches ({:,})").format(count))
     layer.setLabelsEnabled(False)
     layer.renderer().symbol().symbolLayer(0).setStrokeColor(QColor("#ffea00"))
     add_result(layer, "matches", position=0)
 
 
-def _write_hits(result: SearchResult) -> str:
-    project, crs = QgsProject.instance(), result_crs(result)
-    path = project.createAttachedFile("similar.fgb")
+def write_hits(result: SearchResult) -> str:
+    """Return a temporary file. Any thread may call this."""
+    path, crs = QgsProcessingUtils.generateTempFilename("similar.fgb"), result_crs(result)
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName = "FlatGeobuf"
     options.layerOptions = ["SPATIAL_INDEX=NO"]  # An index would shuffle the ranks.
     writer = QgsVectorFileWriter.create(
-        path, hit_fields(), Qgis.WkbType.Polygon, crs, project.transformContext(), options
+        path, hit_fields(), Qgis.WkbType.Polygon, crs, QgsCoordinateTransformContext(), options
     )
-    writer.addFeatures(list(hit_features(result)))
+    for feature in hit_features(result):
+        writer.addFeature(feature)
     del writer  # Closes the file.
     return str(path)
+
+
+def _attached(file: str) -> str:
+    return str(shutil.move(file, QgsProject.instance().createAttachedFile(Path(file).name)))
 
 
 def _hit_layer(path: str, title: str) -> QgsVectorLayer:
@@ -84,9 +92,7 @@ def show_preview(preview: Preview) -> None:
 def _show_raster(
     role: str, file: str, title: str, crs: QgsCoordinateReferenceSystem
 ) -> QgsRasterLayer:
-    path = QgsProject.instance().createAttachedFile(f"{role}.tif")
-    shutil.move(file, path)
-    if not (layer := _refill(role, path, crs)):
+    if not (layer := _refill(role, path := _attached(file), crs)):
         settings = QgsRasterLayer.LayerOptions()
         settings.skipCrsValidation = True
         layer = QgsRasterLayer(path, title, "gdal", settings)

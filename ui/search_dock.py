@@ -128,12 +128,13 @@ class SearchDock(QgsDockWidget):
         self.searches.start(JobTask(title, self._engine, job, self._fail, self.status.say))
 
     def _export(self, index: Path, query: Query, task: JobTask) -> None:
-        task.show(self._show_matches, task.job("search_similar", index=index, query=query))
+        result: SearchResult = task.job("search_similar", index=index, query=query)
+        task.show(self._show_matches, result_layers.write_hits(result), len(result.hits))
 
-    def _show_matches(self, result: SearchResult) -> None:
-        result_layers.add_matches(result)
+    def _show_matches(self, file: str, count: int) -> None:
+        result_layers.add_matches(file, count)
         message = tr("{:,} places match. If some are wrong, mark more and find all again.")
-        self.status.say(message.format(len(result.hits)))
+        self.status.say(message.format(count))
 
     def _find(self, index: Path, query: Query, task: JobTask) -> None:
         """Runs in the background. The hits come first; pictures follow as they are made."""

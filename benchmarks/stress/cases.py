@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-DOCKS = ("search dock", "land-cover dock", "disaster dock", "federation dock")
+DOCKS = ("start", "search dock", "land-cover dock", "disaster dock", "federation dock")
 
 
 def cases(given: Path, out: Path, scale: int) -> dict[str, tuple[str, dict]]:

@@ -5,6 +5,7 @@ The inputs are layers of the project beforehand. Loading and drawing the results
 
 import json
 import os
+import sys
 import time
 import traceback
 from itertools import pairwise
@@ -40,7 +41,7 @@ def wait(condition):
         ticks.append(time.perf_counter())
         if condition() and not iface.mapCanvas().isDrawing():
             loop.exit(0)
-        elif ticks[-1] - ticks[0] > 300:
+        elif ticks[-1] - ticks[0] > 120:
             loop.exit(1)
 
     timer.timeout.connect(tick)
@@ -90,6 +91,7 @@ def search(folder):
     dock, image = docks["search"], layer(folder / "untiled.tif")
     remember_index(image, folder / "fine.landsift")
     iface.mapCanvas().setDestinationCrs(image.crs())
+    iface.mapCanvas().setExtent(image.extent())
     dock.query.count.setValue(500)
     yield dock.show, dock.query.isEnabled
 
@@ -120,6 +122,7 @@ def disasters(folder):
     dock, image = docks["disasters"], layer(folder / "untiled.tif")
     dock.tile_size.setValue(256)
     iface.mapCanvas().setDestinationCrs(image.crs())
+    iface.mapCanvas().setExtent(image.extent())
     points, examples = layer(folder / "examples.geojson"), ExampleLayer.create(image.crs())
     for feature in points.getFeatures():
         examples.add(feature.geometry(), points.crs(), feature["class"])
@@ -147,24 +150,27 @@ DOCKS = {
 }
 
 
+def end(report):
+    os.write(1, f"{report}\n".encode())
+    qgis.utils.plugins["landsift"].engine.close()
+    os._exit(0)
+
+
 def main():
+    sys.excepthook = lambda *error: end("".join(traceback.format_exception(*error)))
     name, values = json.loads(os.environ["LANDSIFT_CASE"])
+    if name == "start":
+        end(f"measured {qgis.utils.plugin_times['landsift'].rstrip('s'):.4} -")
     dock = DOCKS.get(name.removesuffix(" dock"))
     seconds = stall = 0
-    try:
-        for act, is_done in dock(Path(values["folder"])) if dock else tool(name, values):
-            pause()
-            start = time.perf_counter()
-            QTimer.singleShot(0, act)
-            stall = max(stall, wait(is_done))
-            seconds += time.perf_counter() - start
-            stall = max(stall, pause())
-        report = f"measured {seconds:.1f} {1000 * stall:.0f}"
-    except Exception:  # noqa: BLE001 - handed to the benchmark that started QGIS
-        report = traceback.format_exc()
-    os.write(1, f"{report}\n".encode())
-    qgis.utils.unloadPlugin("landsift")
-    os._exit(0)
+    for act, is_done in dock(Path(values["folder"])) if dock else tool(name, values):
+        pause()
+        start = time.perf_counter()
+        QTimer.singleShot(0, act)
+        stall = max(stall, wait(is_done))
+        seconds += time.perf_counter() - start
+        stall = max(stall, pause())
+    end(f"measured {seconds:.1f} {1000 * stall:.0f}")
 
 
 QTimer.singleShot(0, main)

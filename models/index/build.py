@@ -70,8 +70,8 @@ def build_plan(
     code = choose_code(options.hash, encoder)
     progress(0, f"Planned {plan.description}")
     plan = with_stretches(plan, progress)
-    contents = contents_of(plan, encoder, options, path, progress)
     old = _earlier(path)
+    contents = contents_of(plan, encoder, options, path, progress, old.sources if old else ())
     known = _known(old, contents) if old else {}
     if old and not options.hash and known:
         code = old.code
@@ -141,7 +141,12 @@ def with_stretches(plan: Plan, progress: Progress) -> Plan:
 
 
 def contents_of(
-    plan: Plan, encoder: EncoderIdentity, options: IndexOptions, index: Path, progress: Progress
+    plan: Plan,
+    encoder: EncoderIdentity,
+    options: IndexOptions,
+    index: Path,
+    progress: Progress,
+    earlier: Sequence[Source] = (),
 ) -> Contents:
     full_precision = options.encoder.full_precision
     # Paths and times stay out of the recipe, so that a build resumes after its folder has moved.
@@ -149,10 +154,13 @@ def contents_of(
     # The same, however its numbers were typed.
     places = json.dumps([(region.geometry, region.crs) for region in options.area])
     alike = (*settings[:2], float(options.grid.overlap), options.grid.levels, places)
+    by_path = {source.scene.path: source for source in earlier}
     recipe, sources = hashlib.sha256(repr(settings).encode()), []
     for done, grid in enumerate(plan.grids):
         progress(done / len(plan.grids))
-        source = Source.of(grid.scene, grid.tile_size, index, progress)
+        source = Source.of(
+            grid.scene, grid.tile_size, index, by_path.get(grid.scene.path), progress
+        )
         digests = source.pixel_digest or [file.digest for file in source.files] or grid.scene.path
         own = (replace(grid.scene, path=""), grid.tile_size, digests)
         recipe.update(repr(own).encode())

@@ -10,7 +10,7 @@ from ...errors import LandSiftError
 from ...imagery.fingerprint import Fingerprint, pixel_digest, pixel_files, relative
 from ...imagery.scene import Scene
 from ...options.destinations import file_key
-from ...progress import Progress, counted, silent
+from ...progress import Progress, counted
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,17 @@ class Source:
             raise ValueError(scene.path)
 
     @classmethod
-    def of(cls, scene: Scene, tile_size: int, index: Path, progress: Progress = silent) -> Source:
+    def of(
+        cls, scene: Scene, tile_size: int, index: Path, earlier: Source | None, progress: Progress
+    ) -> Source:
+        """Read the raster to fingerprint it, unless it is untouched since `earlier`."""
         folder, is_file = os.path.dirname(scene.path), os.path.isfile(scene.path)
+        from_index = relative(scene.path, str(index.parent)) if is_file else scene.path
+        if earlier and earlier.files and all(file.is_untouched(folder) for file in earlier.files):
+            return cls(scene, tile_size, from_index, earlier.files, earlier.pixel_digest)
         paths = pixel_files(scene.path)
         each = counted(paths, len(paths), "files noted", progress) if paths[1:] else paths
         files = tuple(Fingerprint.of(path, folder) for path in each)
-        from_index = relative(scene.path, str(index.parent)) if is_file else scene.path
         return cls(scene, tile_size, from_index, files, pixel_digest(scene.path))
 
     def relocated(self, index: Path) -> Source:

@@ -9,7 +9,15 @@ from pathlib import Path
 import psutil
 import pytest
 
-from landsift.api import Cancelled, GridOptions, IndexOptions, LandSiftError, Query, RasterInput
+from landsift.api import (
+    Cancelled,
+    GridOptions,
+    IndexOptions,
+    LandSiftError,
+    Query,
+    RasterInput,
+    draw_points,
+)
 from landsift.engine.client import Engine
 from landsift.engine.environment import worker_variables
 from landsift.tests.helpers import COPY, TREE, TWO_LEVELS, is_at, region_of, wait_until
@@ -135,3 +143,13 @@ def test_a_foreign_worker_gets_nothing_of_qgis_but_keeps_the_proxy():
     assert (found["HTTPS_PROXY"], found["HF_HOME"]) == ("proxy:8080", "/models")
     at_home = worker_variables(host, Path("/opt/qgis/bin/python"), (Path("/opt/qgis"),))
     assert at_home["PATH"] == host["PATH"]
+
+
+def test_a_long_result_arrives_whole_and_in_order(engine, land):
+    points = engine.run("draw_points", class_map=land.map, per_class=501)
+    wanted = draw_points(land.map, 501)
+    assert (list(points.places), points.codes[-1], len(points.names)) == (
+        wanted.places,
+        wanted.codes[-1],
+        2505,
+    )

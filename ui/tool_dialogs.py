@@ -1,0 +1,16 @@
+"""Open a tool's dialog, filled in from a dock."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from qgis.PyQt.QtWidgets import QDialog
+
+
+def open_tool(name: str, values: Mapping[str, object]) -> QDialog:
+    """The caller must keep the dialog, or it is collected while open."""
+    import processing  # Slow, and not needed while QGIS starts.
+
+    dialog = processing.createAlgorithmDialog(f"landsift:{name}", values)
+    dialog.show()
+    return dialog
