@@ -1,8 +1,9 @@
-"""Tiles as polygon features."""
+"""Results as features."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
@@ -14,49 +15,51 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from ..options.results import Preview, SceneMap, SearchResult
+from ..options.results import Points, Preview, SceneMap, SearchResult
+
+_TYPES = {int: QMetaType.Type.Int, float: QMetaType.Type.Double, str: QMetaType.Type.QString}
+
+
+def fields_of(columns: Mapping[str, type]) -> QgsFields:
+    fields = QgsFields()
+    for name, kind in columns.items():
+        fields.append(QgsField(name, _TYPES[kind]))
+    return fields
+
+
+def features_of(
+    fields: QgsFields, rows: Iterable[tuple[QgsGeometry, list[Any]]]
+) -> Iterator[QgsFeature]:
+    for geometry, values in rows:
+        feature = QgsFeature(fields)
+        feature.setGeometry(geometry)
+        feature.setAttributes(values)
+        yield feature
 
 
 def hit_fields() -> QgsFields:
-    fields = QgsFields()
-    fields.append(QgsField("rank", QMetaType.Type.Int))
-    fields.append(QgsField("score", QMetaType.Type.Double))
-    fields.append(QgsField("source", QMetaType.Type.QString))
-    fields.append(QgsField("query", QMetaType.Type.LongLong))
+    fields = fields_of({"rank": int, "score": float, "source": str})
+    fields.append(QgsField("query", QMetaType.Type.LongLong))  # A feature id.
     return fields
 
 
 def hit_features(result: SearchResult) -> Iterator[QgsFeature]:
-    fields = hit_fields()
-    for hit in result.hits:
-        feature = QgsFeature(fields)
-        feature.setGeometry(polygon(hit.corners))
-        feature.setAttributes([hit.rank, hit.score, hit.source, hit.query])
-        yield feature
-
-
-def tile_fields(value: str) -> QgsFields:
-    """`value` names the number that goes with each class."""
-    fields = QgsFields()
-    fields.append(QgsField("class", QMetaType.Type.QString))
-    fields.append(QgsField(value, QMetaType.Type.Double))
-    fields.append(QgsField("level", QMetaType.Type.Int))
-    return fields
+    rows = ((polygon(h.corners), [h.rank, h.score, h.source, h.query]) for h in result.hits)
+    return features_of(hit_fields(), rows)
 
 
 def tile_features(found: SceneMap, fields: QgsFields) -> Iterator[QgsFeature]:
-    for label, value, level, corners in zip(
-        found.labels, found.values, found.levels, found.corners
-    ):
-        feature = QgsFeature(fields)
-        feature.setGeometry(polygon(corners))
-        feature.setAttributes([found.classes[label].name, value, level])
-        yield feature
+    tiles = zip(found.labels, found.values, found.levels, found.corners)
+    rows = (
+        (polygon(corners), [found.classes[label].name, value, level])
+        for label, value, level, corners in tiles
+    )
+    return features_of(fields, rows)
 
 
 def polygon(corners: list[list[float]]) -> QgsGeometry:
     return QgsGeometry.fromPolygonXY([[QgsPointXY(x, y) for x, y in corners]])
 
 
-def result_crs(result: SearchResult | SceneMap | Preview) -> QgsCoordinateReferenceSystem:
+def result_crs(result: SearchResult | SceneMap | Preview | Points) -> QgsCoordinateReferenceSystem:
     return QgsCoordinateReferenceSystem.fromWkt(result.crs or "")

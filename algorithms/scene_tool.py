@@ -18,7 +18,7 @@ from ..options.results import SceneMap
 from ..options.scenes import MODEL_SUFFIX, SCENE_GRID, Examples, SceneInput
 from ..options.search import INDEX_SUFFIX
 from .base import Parameters
-from .features import result_crs, tile_features, tile_fields
+from .features import fields_of, result_crs, tile_features
 from .host import tr
 from .inputs import labelled_regions
 from .styles import area_label, style_on_load, style_tiles
@@ -111,7 +111,7 @@ class SceneTool(TileTool):
         if found.hidden:
             message = tr("{:,} tiles are left out, for cloud or lack of data")
             self.feedback.pushInfo(message.format(found.hidden))
-        fields = tile_fields(value)
+        fields = fields_of({"class": str, value: float, "level": int})
         shape = (fields, Qgis.WkbType.Polygon, result_crs(found))
         output = self.fill_sink("OUTPUT", *shape, tile_features(found, fields))
         style_on_load(self.context, output, partial(style_tiles, classes=found.classes))

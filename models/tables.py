@@ -31,7 +31,10 @@ def read_table(
         raise LandSiftError(f'"{path}" is not UTF-8 text; save it as "CSV UTF-8".') from error
     for separator in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        rows = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
+        try:
+            rows = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
+        except csv.Error as error:
+            raise LandSiftError(f'"{path}" is no table ({error}); check its quotes.') from error
         for number, (_, header) in enumerate(rows):
             titles = [cell.lower() for cell in header]
             places = {

@@ -11,8 +11,6 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsFeature,
-    QgsField,
-    QgsFields,
     QgsGeometry,
     QgsMarkerSymbol,
     QgsProject,
@@ -20,8 +18,8 @@ from qgis.core import (
     QgsVectorFileWriter,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QMetaType
 
+from ..algorithms.features import fields_of
 from ..algorithms.host import tr
 from ..algorithms.inputs import class_name, regions_of
 from ..algorithms.styles import legend_text
@@ -46,9 +44,8 @@ class ExampleLayer:
 
     @classmethod
     def create(cls, crs: QgsCoordinateReferenceSystem) -> ExampleLayer:
-        project, fields = QgsProject.instance(), QgsFields()
+        project, fields = QgsProject.instance(), fields_of({FIELD: str})
         path = project.createAttachedFile("examples.sqlite")
-        fields.append(QgsField(FIELD, QMetaType.Type.QString))
         options = QgsVectorFileWriter.SaveVectorOptions()
         # An open GeoPackage keeps its latest edits in a second file, which a project would miss.
         options.driverName = "SQLite"

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
-    QgsFeature,
-    QgsField,
-    QgsFields,
     QgsGeometry,
     QgsPointXY,
     QgsProcessingOutputNumber,
     QgsProcessingParameterFeatureSink,
 )
-from qgis.PyQt.QtCore import QMetaType
 
 from ...options import federated
 from ...options.federated import LocalOptions, SimulationOptions
 from ...options.results import Simulation
 from ..base import Parameters, number_parameter
+from ..features import features_of, fields_of
 from ..host import tr
 from ..scene_tool import model_filter
 from ..styles import style_links, style_nodes, style_on_load
@@ -112,20 +107,7 @@ class SimulateFederation(FederatedTool):
             ("LINKS", Qgis.WkbType.LineString, ("first", "second"), links, style_links),
         ):
             if self.values.get(name):
-                fields, features = _table(columns, rows)
-                outputs[name] = self.fill_sink(name, fields, kind, crs, features)
+                fields = fields_of(dict.fromkeys(columns, int))
+                outputs[name] = self.fill_sink(name, fields, kind, crs, features_of(fields, rows))
                 style_on_load(self.context, outputs[name], style)
         return outputs
-
-
-def _table(
-    columns: Sequence[str], rows: Iterable[tuple[QgsGeometry, list[int]]]
-) -> tuple[QgsFields, list[QgsFeature]]:
-    fields, features = QgsFields(), []
-    for column in columns:
-        fields.append(QgsField(column, QMetaType.Type.Int))
-    for geometry, values in rows:
-        features.append(feature := QgsFeature(fields))
-        feature.setGeometry(geometry)
-        feature.setAttributes(values)
-    return fields, features

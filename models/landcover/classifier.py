@@ -51,10 +51,12 @@ class Classifier:
 
     def evidence(self, spectra: Spectra) -> Planes:
         """Return (classes, rows, columns) log-odds against each pixel's best class; 0 if unseen."""
-        scores = self.predict(at(spectra.values))
-        scores -= scores.max(axis=0)
-        np.maximum(scores, np.log(_LEAST_ODDS, dtype=np.float32), out=scores)
-        scores *= spectra.valid.ravel()
+        scores, floor = self.predict(at(spectra.values)), np.log(_LEAST_ODDS, dtype=np.float32)
+        for start in range(0, scores.shape[1], 4 * CHUNK):
+            piece = scores[:, start : start + 4 * CHUNK]
+            piece -= piece.max(axis=0)
+            piece.clip(floor, 0, out=piece)
+        scores[:, np.flatnonzero(~spectra.valid)] = 0
         return scores.reshape(-1, *spectra.valid.shape)
 
 

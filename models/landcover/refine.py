@@ -42,7 +42,7 @@ class Threshold:
 
 
 def load_rules(path: str | None, legend: Legend) -> list[Rule]:
-    file, rules = Path(path) if path else DATA / "rules.csv", []
+    file, rules = Path(path) if path else DATA / "rules.csv", list[Rule]()
     columns = {name: (name,) for name in ("type", "feature", "expected")}
     for line, row in read_table(file, columns, required=list(columns)):
         kind, feature, expected = (row[name].lower() for name in columns)
@@ -50,6 +50,10 @@ def load_rules(path: str | None, legend: Legend) -> list[Rule]:
             raise LandSiftError(
                 f'Line {line} of "{file}" expects "{feature}" to be "{expected}"; '
                 f"name one of {', '.join(FEATURES)}, and high or low."
+            )
+        if not (kind := kind or (rules[-1].type if rules else "")):  # Merged cells leave blanks.
+            raise LandSiftError(
+                f'Line {line} of "{file}" has no type; say which classes it is for.'
             )
         rules.append(Rule(kind, feature, expected == "high"))
     known = sorted({rule.type for rule in rules})

@@ -6,8 +6,9 @@ from skimage.filters import threshold_otsu
 
 from landsift import api
 from landsift.api import ImageInput, LandSiftError, RasterInput
-from landsift.models.landcover.legend import Entry, load_legend
+from landsift.models.landcover.legend import NO_LEGEND, Entry, load_legend
 from landsift.models.landcover.otsu import Histogram
+from landsift.models.landcover.refine import load_rules
 from landsift.models.landcover.subclasses import jeffries_matusita
 from landsift.options.landcover import LEGENDS
 from landsift.tests.landscape import (
@@ -66,6 +67,10 @@ def test_steep_or_lit_ground_is_not_cultivated(land):
 def test_a_users_rules_replace_ours(land):
     (rules := land.folder / "rules.csv").write_text("Type;Feature;Expected\nCultivated;NDVI;High\n")
     assert (refined(land, rules=str(rules))[MISLABELLED] == FOREST).all()
+    rules.write_text(
+        "\ufeffMy rules\n\nTYPE;Feature;Expected\nForest;MNDWI;low\n;NDVI;high\n", "utf-8"
+    )
+    assert [rule.type for rule in load_rules(str(rules), NO_LEGEND)] == ["forest", "forest"]
     rules.write_text("type,feature,expected\nforest,evi,high\n")
     with pytest.raises(LandSiftError, match=r'Line 2 .* "evi"'):
         refined(land, rules=str(rules))
