@@ -71,9 +71,15 @@ class ChangeDetector:
         if self.alteration is None:
             magnitude = np.abs(after.values - before.values).sum(axis=0)
         else:
-            moved = _moved(after, self.shift)
-            strength = self.alteration.strength(at(before.values), at(moved.values))
-            magnitude = np.sqrt(smooth(strength.reshape(seen.shape) * (before.valid & moved.valid)))
+            # Flat, a shift is an offset and needs no copy. It is wrong only within the halo.
+            offset, size = self.shift[0] * seen.shape[1] + self.shift[1], seen.size
+            here, there = (slice(max(step, 0), size + min(step, 0)) for step in (offset, -offset))
+            strength = np.zeros(size, np.float32)
+            strength[here] = self.alteration.strength(
+                at(before.values, here), at(after.values, there)
+            )
+            strength[here] *= before.valid.ravel()[here] & after.valid.ravel()[there]
+            magnitude = np.sqrt(smooth(strength.reshape(seen.shape)))
         return np.where(seen, magnitude, np.float32(np.nan))
 
     def mask(self, magnitude: Planes) -> Codes:

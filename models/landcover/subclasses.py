@@ -86,30 +86,31 @@ def shapes(values: Planes) -> NDArray[np.uint16]:
     return bits
 
 
-def jeffries_matusita(first: tuple[Matrix, Matrix], second: tuple[Matrix, Matrix]) -> float:
+def jeffries_matusita(first: tuple[Matrix, Matrix], second: tuple[Matrix, Matrix]) -> Matrix:
     """Return 2 (1 - exp(-B)), from 0 to 2, for the Bhattacharyya distance B of two normals.
 
-    Each is a mean and a covariance. Unit normals 2 apart have B = 0.5, and so 0.787.
+    Each is a mean and a covariance, or a stack of them. Unit normals 2 apart have B = 0.5, and
+    so 0.787.
     """
     gap, mean_covariance = first[0] - second[0], (first[1] + second[1]) / 2
     logs = [np.linalg.slogdet(matrix)[1] for matrix in (mean_covariance, first[1], second[1])]
-    separation = gap @ np.linalg.solve(mean_covariance, gap) / 8
-    return float(2 * (1 - np.exp(-separation - (logs[0] - (logs[1] + logs[2]) / 2) / 2)))
+    separation = (gap * np.linalg.solve(mean_covariance, gap[..., None])[..., 0]).sum(axis=-1) / 8
+    return np.asarray(2 * (1 - np.exp(-separation - (logs[0] - (logs[1] + logs[2]) / 2) / 2)))
 
 
 def _judged(
     subclasses: list[Subclass], normals: dict[int, tuple[Matrix, Matrix]], threshold: float
 ) -> list[Subclass]:
     """A largest subclass is never dropped, so no class is lost, but it can oust another's."""
-    nearest: dict[int, tuple[float, int]] = {}
-    for one, other in itertools.combinations(normals, 2):
-        if subclasses[one].code != subclasses[other].code:
-            distance = jeffries_matusita(normals[one], normals[other])
-            for own, rival in ((one, other), (other, one)):
-                nearest[own] = min(nearest.get(own, (3, 0)), (distance, subclasses[rival].code))
-    judged = list(subclasses)
-    for number, (distance, code) in nearest.items():
-        fate = judged[number].fate
-        fate = CONFUSED if fate == KEPT and distance < threshold else fate
-        judged[number] = replace(judged[number], fate=fate, nearest=code, distance=distance)
+    codes, judged = np.array([subclasses[number].code for number in normals]), list(subclasses)
+    if len(set(codes)) < 2:
+        return judged
+    means, covariances = map(np.array, zip(*normals.values(), strict=True))
+    for number, normal in normals.items():
+        own = subclasses[number]
+        rivals = codes != own.code
+        distances = jeffries_matusita(normal, (means[rivals], covariances[rivals]))
+        distance, nearest = float(distances.min()), int(codes[rivals][distances.argmin()])
+        fate = CONFUSED if own.fate == KEPT and distance < threshold else own.fate
+        judged[number] = replace(own, fate=fate, nearest=nearest, distance=distance)
     return judged
