@@ -122,7 +122,7 @@ class Tool(QgsProcessingAlgorithm):
         features: Iterable[QgsFeature],
     ) -> str:
         """Write a vector output. A failure or a cancel leaves the file that was there."""
-        path = replaced_file(self.values.get(name), self.context)
+        path = replaced_file(self.parameterDefinition(name), self.values, self.context)
         is_csv = path and path.suffix.lower() == ".csv"
         remaining, count = as_text(features) if is_csv else iter(features), 0
         with keeping_old(path):
@@ -131,7 +131,7 @@ class Tool(QgsProcessingAlgorithm):
             )
             try:
                 while some := list(islice(remaining, _FEATURES_AT_ONCE)):
-                    if self.feedback.isCanceled():
+                    if path and self.feedback.isCanceled():  # A table cannot be put back.
                         raise Cancelled
                     if not sink.addFeatures(some, QgsFeatureSink.Flag.FastInsert):
                         raise unwritten(destination)

@@ -7,18 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    QgsDataSourceUri,
     QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
+    QgsProcessingDestinationParameter,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProject,
     QgsProperty,
+    QgsProviderRegistry,
+    QgsVectorFileWriter,
 )
 
 from ..errors import LandSiftError
-from ..options.destinations import check_destinations
+from ..options.destinations import check_destinations, file_key
 from .host import tr
 
 _GEOTIFF = (".tif", ".tiff")
@@ -29,22 +33,17 @@ def checked_destinations(
     tool: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
 ) -> list[Path]:
     """Return the files that the tool will replace, none of which is an input or named twice."""
-    inputs = [
-        part
-        for definition in tool.parameterDefinitions()
-        if not definition.isDestination()
-        for path in _files(parameters.get(definition.name()), context)
-        for part in parts_of(path)
-    ]
+    definitions = tool.parameterDefinitions()
+    given = [parameters.get(each.name()) for each in definitions if not each.isDestination()]
+    sources = list(_sources(given, context))
     outputs = []
     for definition in tool.destinationParameterDefinitions():
-        for path in _files(parameters.get(definition.name()), context, is_output=True):
-            if definition.type() == "rasterDestination" and path.suffix.lower() not in _GEOTIFF:
-                raise LandSiftError(tr('The output is a GeoTIFF; end "{}" in .tif.').format(path))
-            if definition.type() == "sink" and not path.parent.is_dir():
-                message = tr('The folder "{}" does not exist; create it, or choose another.')
-                raise LandSiftError(message.format(path.parent))
-            outputs.append(path)
+        text = _plain(parameters.get(definition.name()), context)
+        if isinstance(text, str) and text.startswith("ogr:"):
+            _check_table(text, sources)
+        elif _is_file(text):
+            outputs.append(_checked_file(definition, text))
+    inputs = [part for source in sources for part in parts_of(Path(source.partition("|")[0]))]
     check_destinations([part for path in outputs for part in parts_of(path)], inputs)
     return outputs
 
@@ -54,12 +53,17 @@ def parts_of(path: Path) -> list[Path]:
     return [path, *(path.with_suffix(suffix) for suffix in _SIDECARS.get(path.suffix.lower(), ()))]
 
 
-def replaced_file(value: Any, context: QgsProcessingContext) -> Path | None:
+def replaced_file(
+    sink: QgsProcessingDestinationParameter,
+    parameters: dict[str, Any],
+    context: QgsProcessingContext,
+) -> Path | None:
     """Return the file that a sink replaces whole, and not one that it adds to."""
+    value = parameters.get(sink.name())
     if isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping():
         return None
     text = _plain(value, context)
-    return Path(text) if _is_file(text) and "|" not in text else None
+    return _sink_file(sink, text) if _is_file(text) and "|" not in text else None
 
 
 def reload_layers(project: QgsProject, files: Sequence[Path]) -> None:
@@ -80,17 +84,52 @@ def _plain(value: Any, context: QgsProcessingContext) -> Any:
     return value.value(context.expressionContext())[0] if isinstance(value, QgsProperty) else value
 
 
-def _files(value: Any, context: QgsProcessingContext, is_output: bool = False) -> Iterator[Path]:
-    value = _plain(value, context)
-    if isinstance(value, str) and not is_output:
+def _sources(value: Any, context: QgsProcessingContext) -> Iterator[str]:
+    """Yield the files in an input, each with its layer's name if it has one."""
+    if isinstance(value := _plain(value, context), str):
         value = QgsProcessingUtils.mapLayerFromString(value, context, False) or value
     if isinstance(value, QgsMapLayer):
         value = value.source()
     if isinstance(value, (list, tuple)):
         for item in value:
-            yield from _files(item, context)
+            yield from _sources(item, context)
     elif _is_file(value):
-        yield Path(value.partition("|")[0]).resolve()
+        yield value
+
+
+def _checked_file(definition: QgsProcessingDestinationParameter, text: str) -> Path:
+    path = Path(text.partition("|")[0])
+    if definition.type() == "rasterDestination" and path.suffix.lower() not in _GEOTIFF:
+        raise LandSiftError(tr('The output is a GeoTIFF; end "{}" in .tif.').format(path))
+    if definition.type() != "sink":
+        return path.resolve()
+    if not path.parent.is_dir():
+        message = tr('The folder "{}" does not exist; create it, or choose another.')
+        raise LandSiftError(message.format(path.parent))
+    return _sink_file(definition, str(path)).resolve()
+
+
+def _sink_file(sink: QgsProcessingDestinationParameter, text: str) -> Path:
+    """QGIS adds an extension to a name that lacks its format's usual one."""
+    if not (suffix := Path(text).suffix[1:].lower()):
+        return Path(f"{text}.{sink.defaultFileExtension()}")
+    format_ = QgsVectorFileWriter.MetaData()
+    driver = QgsVectorFileWriter.driverForExtension(suffix) or "GPKG"
+    QgsVectorFileWriter.driverMetadata(driver, format_)
+    usual = format_.ext.split()
+    return Path(text if not usual or suffix in usual else f"{text}.{usual[0]}")
+
+
+def _check_table(text: str, sources: Sequence[str]) -> None:
+    """A table may join its input's GeoPackage, but not take the input's place."""
+    uri, registry = QgsDataSourceUri(text.removeprefix("ogr:")), QgsProviderRegistry.instance()
+    for source in sources:
+        if file_key(file := source.partition("|")[0]) == file_key(uri.database()):
+            named = registry.decodeUri("ogr", source).get("layerName")
+            tables = [named] if named else [layer.name() for layer in registry.querySublayers(file)]
+            if not uri.table() or uri.table().lower() in map(str.lower, tables):
+                message = tr('The table "{}" is an input; choose another name.')
+                raise LandSiftError(message.format(uri.table()))
 
 
 def _is_file(value: Any) -> bool:

@@ -39,7 +39,7 @@ def keeping_old(path: Path | None) -> Iterator[None]:
         yield
     except BaseException:
         for file in set(files) - set(untouched):
-            file.unlink(missing_ok=True)
+            shutil.rmtree(file) if file.is_dir() else file.unlink(missing_ok=True)
         for file in aside.iterdir():
             file.rename(path.with_name(file.name))
         aside.rmdir()
@@ -49,6 +49,8 @@ def keeping_old(path: Path | None) -> Iterator[None]:
 
 def check_written(path: Path, count: int) -> None:
     """Most formats are written as they are closed, when a full disk raises nothing."""
+    if path.suffix.lower() == ".sql":  # GDAL does not read what it dumps.
+        return
     options = QgsVectorLayer.LayerOptions(loadDefaultStyle=False)
     options.skipCrsValidation = True
     layer = QgsVectorLayer(str(path), "", "ogr", options)

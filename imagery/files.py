@@ -31,7 +31,7 @@ IMAGE_SUFFIXES = (
     ".img",
 )
 _IN_CONTAINER = re.compile(r'(\w{3,}:"?(?!//)|/vsi(?:zip|tar)/)(.+?\.\w+)((?:"?:|/).*)')
-_LOCAL_CONTAINERS = r"(GPKG|NETCDF|HDF5):"
+_LOCAL_CONTAINERS = r"(GPKG|NETCDF|HDF5):|/vsi(zip|tar)/"
 _REMOTE = re.compile(r"://|/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs|hdfs)")
 # GDAL's default cache is a share of the machine's memory, and fills up on a large raster.
 _CACHE_BYTES = 256 * 2**20

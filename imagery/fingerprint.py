@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import stat
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,6 +17,7 @@ _PIECES = 64
 _SOURCE_BUDGET = 256 * 2**20
 # QGIS writes statistics and pyramids into these as users look at a raster.
 _SIDECARS = (".aux.xml", ".ovr", ".aux", ".rrd")
+_VRT_VALUES = re.compile(r"<(?:SourceBand|ScaleOffset|ScaleRatio|Exponent|LUT)>[^<]*")
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def pixel_files(path: str) -> list[str]:
     """List the files that a raster's pixels come from, through VRTs of VRTs."""
     with open_raster(path) as dataset:
         names = getattr(dataset, "src_dataset", dataset).files
-    files = [os.path.abspath(name) for name in names if os.path.isfile(name)]
+    files = [os.path.abspath(name) for name in map(container_of, names) if os.path.isfile(name)]
     nested = [member for name in files[1:] if _is_vrt(name) for member in pixel_files(name)]
     return [name for name in dict.fromkeys(files + nested) if not name.lower().endswith(_SIDECARS)]
 
@@ -81,12 +83,12 @@ def pixel_digest(path: str) -> str | None:
 
     Returns None for other formats, and for a raster too large to read just for this.
     """
-    status = os.stat(path) if os.path.isfile(path) else None
-    return _pixel_digest(path, status.st_size, status.st_mtime_ns) if status else None
+    status = _status(path)
+    return _pixel_digest(path, status, _status(f"{path}.msk")) if status else None
 
 
 @lru_cache(maxsize=2**16)
-def _pixel_digest(path: str, size: int, modified_ns: int) -> str | None:
+def _pixel_digest(path: str, *statuses: object) -> str | None:
     with open_raster(path) as dataset:
         samples = dataset.count * dataset.width * dataset.height
         if dataset.driver not in ("GTiff", "GPKG") or samples > 2 * _SOURCE_BUDGET:
@@ -124,7 +126,9 @@ def _digest(path: str, size: int, modified_ns: int) -> str:
     with open_raster(path) as dataset:
         place = [f"{number:.12g}" for number in dataset.transform.to_gdal()]
         members = [os.path.basename(name) for name in dataset.files if not name.endswith(_SIDECARS)]
-        layout = (dataset.shape, dataset.count, place, members)
+        sources = ("".join(dataset.tags(n, ns="vrt_sources").values()) for n in dataset.indexes)
+        values = [sorted(set(_VRT_VALUES.findall(text))) for text in sources]
+        layout = (dataset.shape, place, members, values)
     return hashlib.sha256(repr(layout).encode()).hexdigest()[:32]
 
 

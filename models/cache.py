@@ -28,6 +28,11 @@ def cache_folder(*key: object) -> Path:
     return folder
 
 
+def lasting_folder(name: str) -> Path:
+    """Return a folder beside the cache, which trimming leaves alone."""
+    return _root().with_name(f"landsift-{name}")
+
+
 def cached_array(compute: Callable[[], NDArray[Any]], *key: object) -> NDArray[Any]:
     path = cache_folder(*key) / "array.npy"
     with suppress(OSError, ValueError, EOFError):

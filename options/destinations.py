@@ -28,7 +28,8 @@ def check_destinations(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
             raise LandSiftError(f'"{path}" is an input or another output; choose another name.')
         taken.add(file_key(path))
         folder = next((above for above in path.absolute().parents if os.path.exists(above)), path)
-        if os.path.isdir(path) or not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        is_in_the_way = os.path.isdir(path) and path.suffix.lower() != ".gdb"
+        if is_in_the_way or not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
             raise LandSiftError(
                 f'"{path}" cannot be written; name a file in a folder that you may write to.'
             )

@@ -109,12 +109,17 @@ def test_a_strangers_index_fetches_nothing(own_site, server, monkeypatch):
     address = f"/vsicurl/{server.address}/a.tif?key=1"
     disguised = address.replace("/", "&#47;")
     (own_site / "inner.tif").write_text(vrt_of(disguised))
-    (own_site / "outer.vrt").write_text(vrt_of(own_site / "inner.tif"))
+    (own_site / "outer.vrt").write_text(
+        vrt_of("inner.tif").replace("<SourceFilename>", "<SourceFilename relativeToVRT='1'>")
+    )
+    with zipfile.ZipFile(own_site / "a.zip", "w") as archive:
+        archive.write(own_site / "inner.tif", "inner.tif")
     (own_site / "cdata.vrt").write_text(vrt_of(f"<![CDATA[{address}]]>"))
     (own_site / "service.png").write_text(
         f"<GDAL_WMTS><GetCapabilitiesUrl>{server.address}</GetCapabilitiesUrl></GDAL_WMTS>"
     )
     files = [own_site / name for name in ("inner.tif", "outer.vrt", "cdata.vrt", "service.png")]
+    files.append(f"/vsizip/{own_site}/a.zip/inner.tif")
     for path in (
         address,
         vrt_of(disguised),
@@ -141,13 +146,7 @@ def test_indexing_a_vrt_of_addresses_allows_it_on_this_machine(server, tmp_path,
     monkeypatch.setenv("LANDSIFT_CACHE", str(tmp_path / "another machine"))
     with pytest.raises(api.LandSiftError, match="may reach the network"):
         engine.run("search_similar", index=index, query=query)
-    engine.run(
-        "build_index",
-        lambda _, note: notes.append(note),
-        rasters=[vrt],
-        output=index,
-        options=FEW_TILES,
-    )
+    engine.run("update_index", lambda _, note: notes.append(note), index=index, add=[vrt])
     assert "The index is up to date" in notes
     assert engine.run("search_similar", index=index, query=query).hits
     engine.close()

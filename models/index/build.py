@@ -27,7 +27,7 @@ from .manifest import Contents, read_manifest
 from .plan import Plan, make_plan
 from .sources import Source
 from .store import open_index, write_index
-from .trust import approve
+from .trust import Untrusted, approve
 
 _DEFAULTS = IndexOptions()
 
@@ -70,6 +70,7 @@ def build_plan(
     code = choose_code(options.hash, encoder)
     progress(0, f"Planned {plan.description}")
     plan = with_stretches(plan, progress)
+    approve([encoder.checkpoint or "", *(grid.scene.path for grid in plan.grids)])
     old = _earlier(path)
     contents = contents_of(plan, encoder, options, path, progress, old.sources if old else ())
     known = _known(old, contents) if old else {}
@@ -165,14 +166,14 @@ def contents_of(
         own = (replace(grid.scene, path=""), grid.tile_size, digests)
         recipe.update(repr(own).encode())
         sources.append(replace(source, recipe=_digest(alike, own)[:32]))
-    contents = Contents(recipe.hexdigest(), encoder, full_precision, options.grid, tuple(sources))
-    approve(contents, index)
-    return contents
+    return Contents(recipe.hexdigest(), encoder, full_precision, options.grid, tuple(sources))
 
 
 def _earlier(path: Path) -> Index | None:
     try:
         return open_index(path, check_imagery=False)
+    except Untrusted:
+        raise  # It is whole, and its other scenes must not be dropped unseen.
     except LandSiftError:
         return None
 

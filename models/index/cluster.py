@@ -53,7 +53,7 @@ def _connect(address: str, progress: Progress) -> Client:
         except (FatalCommClosedError, RuntimeError, TypeError) as error:
             raise LandSiftError(
                 f"No secure connection to {address} can be made ({error}); "
-                "check the TLS certificates in Dask's configuration."
+                "begin the address with tls://, and check the certificates in Dask's configuration."
             ) from error
         except ValueError as error:
             raise LandSiftError(

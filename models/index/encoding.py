@@ -25,7 +25,7 @@ def fill_journal(
     journal: Journal, plan: Plan, contents: Contents, scheduler: str | None, progress: Progress
 ) -> Contents:
     """Append the tiles that the journal lacks, and return `contents` with how that was done."""
-    position, paths = journal.position, set()
+    position = journal.position
     with _crew(contents, scheduler, progress) as crew:
         action = f"Resuming after {position:,} tiles" if position else "Encoding"
         progress(0, f"{action} with {contents.encoder.name} on the {crew.runs_on}")
@@ -34,14 +34,13 @@ def fill_journal(
         for planned, encoded in _results(blocks, crew):
             position += planned
             if encoded and len(encoded.tiles):
-                journal.append(position, encoded.tiles, encoded.vectors)
-                paths.add(encoded.is_approximate)
+                journal.append(position, encoded.tiles, encoded.vectors, encoded.is_approximate)
             countdown.reach(position)
     if not len(journal):
         raise LandSiftError("Every tile is empty; check the nodata value, bands and area.")
     empty = sum(plan.counts) - len(journal)
     progress(0, f"Hashing the tiles: {len(journal):,} with data, {empty:,} empty")
-    return replace(contents, approximate=paths != {False})
+    return replace(contents, approximate=journal.is_approximate)
 
 
 def _crew(

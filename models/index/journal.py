@@ -34,13 +34,22 @@ class Journal:
         self._database, self._recipe = database, recipe
         database.executescript(_SCHEMA)
         database.execute("DELETE FROM batches WHERE recipe != ?", (recipe,))
+        if not self.position:
+            database.execute("PRAGMA user_version = 0")
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether any batch, in this run or an earlier one, took the CPU's shortcuts."""
+        return bool(self._database.execute("PRAGMA user_version").fetchone()[0])
 
     @property
     def position(self) -> int:
         """How many of the planned tiles, empty ones included, are dealt with."""
         return self._database.execute("SELECT MAX(position) FROM batches").fetchone()[0] or 0
 
-    def append(self, position: int, tiles: Tiles, vectors: Vectors) -> None:
+    def append(self, position: int, tiles: Tiles, vectors: Vectors, is_approximate: bool) -> None:
+        if is_approximate and not self.is_approximate:
+            self._database.execute("PRAGMA user_version = 1")
         row = (position, self._recipe, len(tiles), tiles.tobytes(), vectors.astype("<f2").tobytes())
         self._database.execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?)", row)
 

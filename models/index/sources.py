@@ -49,7 +49,7 @@ class Source:
         """Read the raster to fingerprint it, unless it is untouched since `earlier`."""
         folder, is_file = os.path.dirname(scene.path), os.path.isfile(scene.path)
         from_index = relative(scene.path, str(index.parent)) if is_file else scene.path
-        if earlier and earlier.files and all(file.is_untouched(folder) for file in earlier.files):
+        if earlier and earlier._is_untouched():
             return cls(scene, tile_size, from_index, earlier.files, earlier.pixel_digest)
         paths = pixel_files(scene.path)
         each = counted(paths, len(paths), "files noted", progress) if paths[1:] else paths
@@ -67,6 +67,17 @@ class Source:
         """Tell whether writing to `path` would destroy this raster, or a part of it."""
         folder, key = Path(self.scene.path).parent, file_key(path)
         return any(file_key(folder / file.name) == key for file in self.files)
+
+    def _is_untouched(self) -> bool:
+        folder, had_mask = (
+            os.path.dirname(self.scene.path),
+            any(f.name.endswith(".msk") for f in self.files),
+        )
+        return (
+            bool(self.files)
+            and all(file.is_untouched(folder) for file in self.files)
+            and (had_mask or not os.path.exists(f"{self.scene.path}.msk"))
+        )
 
     def _has_same_pixels(self) -> bool:
         try:

@@ -5,81 +5,112 @@ The user allows one that does, such as a VRT of web addresses, by indexing it on
 
 from __future__ import annotations
 
+import hashlib
 import html
 import os
+import posixpath
 import re
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from typing import IO
 
 from ...errors import LandSiftError
 from ...imagery.files import container_of
-from ..cache import cache_folder
+from ...imagery.writing import write_whole
+from ..cache import lasting_folder
 from .manifest import Contents
 
 # GDAL knows a description of a web service by its first kilobyte, whatever the file is called.
 _HEAD_BYTES = 1024
 _DESCRIPTION = re.compile(
-    rb"\W{0,9}[<{]\s*[\w?\"]{3}|[^\0]*<(VRT|GDAL|WM|WCS|Capab|Tile|Serv)", re.IGNORECASE
+    rb'\W{0,9}[<{]\s*[\w?!"-]{3}|[^\0]*<(VRT|GDAL|WM|WCS|Capab|Tile|Serv)', re.IGNORECASE
 )
-_MEMBER = re.compile(
-    r"source(?:filename|dataset)\b([^>]*)>([^<]*)<|source(?:filename|dataset)", re.IGNORECASE
-)
-_NO_PLAIN_FILE = re.compile(r"<|://|^/vsi|^\w{2,}:")
+_VRT = re.compile(r"\W*?(<[?!][^>]*>\s*)*<VRTDataset")
+_MEMBER = re.compile(r"source(?:filename|dataset)(?:[^>]*>([^<]*)<)?", re.IGNORECASE)
+_NO_PLAIN_FILE = re.compile(r"<|://|^/vsi|^\w{2,}:|\.gti\.\w+$", re.IGNORECASE)
 _MAX_VRT_BYTES, _MAX_DEPTH = 256 * 2**20, 8
 
 
-def approve(contents: Contents, index: Path) -> None:
-    for names in _remote_names(contents, index):
-        _approval(names).touch()
+class Untrusted(LandSiftError):
+    """An index names something that the user has not allowed."""
+
+
+def approve(paths: Iterable[str]) -> None:
+    """Allow what these files, which the user has named, lead to."""
+    for path in paths:
+        if (names := _reached_from(path)) and not _approval(names).exists():
+            write_whole(_approval(names), b"")
 
 
 def check_local(contents: Contents, index: Path) -> None:
-    for names in _remote_names(contents, index):
-        if not _approval(names).exists():
-            raise LandSiftError(
+    def check(names: list[str]) -> None:
+        if names and names != [_share_of(str(index))] and not _approval(names).exists():
+            raise Untrusted(
                 f'The index "{index.name}" would read "{names[0][:120]}", which may reach the '
-                "network; to allow that, run Build index on that imagery once, which encodes "
-                "nothing again."
+                "network; to allow that, give its imagery to Update index once."
             )
+
+    for source in contents.sources:
+        named = [contents.encoder.checkpoint or "", source.relative_path]
+        for share in filter(None, map(_share_of, [*named, *(f.name for f in source.files)])):
+            check([share])
+        check(_reached_from(source.relocated(index).scene.path))
 
 
 def _approval(names: list[str]) -> Path:
-    return cache_folder("allowed", names) / "allowed"
+    return lasting_folder("allowed") / hashlib.sha256(repr(names).encode()).hexdigest()[:32]
 
 
-def _remote_names(contents: Contents, index: Path) -> Iterator[list[str]]:
-    """Yield them raster by raster, and touch none before the earlier ones have been allowed."""
-    for source in contents.sources:
-        named = [contents.encoder.checkpoint or "", source.relative_path]
-        named += [file.name for file in source.files]
-        if shared := [name for name in named if _is_on_a_share(name, index)]:
-            yield shared
-        if reached := list(_reached_from(source.relocated(index).scene.path, index, set(), 0)):
-            yield reached
-
-
-def _is_on_a_share(path: str, index: Path) -> bool:
+def _share_of(path: str) -> str:
     """On Windows, merely looking for a file on a share sends the user's login there."""
     drive = os.path.splitdrive(path)[0].lower()
-    return len(drive) > 2 and drive != os.path.splitdrive(index)[0].lower()
+    return drive if len(drive) > 2 else ""
 
 
-def _reached_from(name: str, index: Path, seen: set[str], depth: int) -> Iterator[str]:
-    path = container_of(name)
-    if path in seen:
+def _reached_from(path: str) -> list[str]:
+    """Return the shares and addresses behind a raster, and whatever cannot be looked into."""
+    return sorted(set(_follow(path, set(), 0)))
+
+
+def _follow(name: str, seen: set[str], depth: int) -> Iterator[str]:
+    if name in seen:
         return
-    seen.add(path)
-    if _is_on_a_share(path, index) or _NO_PLAIN_FILE.search(path) or depth > _MAX_DEPTH:
+    seen.add(name)
+    path = container_of(name)
+    if share := _share_of(path):
+        yield share
+    elif _NO_PLAIN_FILE.search(path) or depth > _MAX_DEPTH or (text := _description(name)) is None:
         yield name
-    elif os.path.isfile(path) and os.access(path, os.R_OK):
-        with open(path, "rb") as file:
-            if not _DESCRIPTION.match(head := file.read(_HEAD_BYTES)):
-                return
-            text = (head + file.read(_MAX_VRT_BYTES)).decode(errors="replace")
-        if not re.match(r"\W*(<\?xml[^>]*>\s*)?<VRTDataset", text):
+    elif text:
+        if not _VRT.match(text):
             yield name
-        for attributes, member in _MEMBER.findall(re.sub(r"</[^>]*>", "<", text)):
-            is_relative = re.search(r'relativeToVRT="1"', attributes, re.IGNORECASE)
-            wanted = html.unescape(member).strip() or "<a source that cannot be read>"
-            found = os.path.join(os.path.dirname(path), wanted) if is_relative else wanted
-            yield from _reached_from(found, index, seen, depth + 1)
+        for member in set(_MEMBER.findall(re.sub(r"</[^>]*>", "<", text))):
+            written = html.unescape(member).strip() or "<a source that cannot be read>"
+            beside = os.path.join(os.path.dirname(name), written)
+            for either in (written, beside):
+                yield from _follow(either, seen, depth + 1)
+
+
+def _description(name: str) -> str | None:
+    """Return the text of a file that describes a raster; nothing for others; None if unknown."""
+    with ExitStack() as closer:
+        try:
+            file = _open(name, closer)
+            head = file.read(_HEAD_BYTES) if file else b""
+            if not file or not _DESCRIPTION.match(head):
+                return ""
+            return (head + file.read(_MAX_VRT_BYTES)).decode(errors="replace")
+        except (OSError, KeyError, RuntimeError, zipfile.BadZipFile):
+            return None
+
+
+def _open(name: str, closer: ExitStack) -> IO[bytes] | None:
+    if not os.path.isfile(path := container_of(name)):
+        return None
+    if not name.startswith("/vsi"):
+        return closer.enter_context(open(path, "rb"))
+    archive = closer.enter_context(zipfile.ZipFile(path))
+    member = posixpath.normpath(name.partition(path)[2].replace("\\", "/")).lstrip("/")
+    return closer.enter_context(archive.open(member))

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from ...errors import LandSiftError
-from ...imagery.files import absolute
+from ...imagery.files import absolute, expand_folders
 from ...options.destinations import file_key
 from ...options.encoder import EncoderOptions
 from ...options.grid import MAX_TILES, RASTERS
@@ -24,6 +24,7 @@ from .index import Index
 from .plan import Plan, make_plan, plan_grids
 from .sources import Source
 from .store import open_index
+from .trust import approve
 
 
 @with_cpu_fallback
@@ -45,6 +46,7 @@ def update_index(
     """
     if not (add or remove or hash):
         raise LandSiftError("There is nothing to do; give scenes to add or to remove, or a hash.")
+    approve(raster.path for raster in expand_folders(add))
     old = open_index(index, check_imagery=False)
     contents, gone = old.contents, {n for name in remove for n in _named(old, name)}
     code = choose_code(hash, contents.encoder) if hash else old.code

@@ -16,6 +16,7 @@ import rasterio.shutil
 from qgis import processing
 from qgis.core import (
     QgsApplication,
+    QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProject,
@@ -24,6 +25,7 @@ from qgis.core import (
 )
 
 from landsift import api
+from landsift.algorithms.destinations import replaced_file
 from landsift.tests import town
 from landsift.tests.helpers import TREE, UTM, meadow, outline, write_raster
 from landsift.tests.landscape import Landscape, read
@@ -261,3 +263,34 @@ def test_no_output_overwrites_a_part_of_an_input(land, tmp_path):
     values = {"MAP": vrt, "REFERENCE": points, "REPORT": str(tmp_path / "a.dbf")}
     with pytest.raises(QgsProcessingException, match="is an input"):
         processing.run("landsift:assessaccuracy", values)
+
+
+@pytest.mark.parametrize(
+    "name", ["a", "a.json", "a.mif", "a.v2", "a.SHP", "a.sql", "a.gdb", "a.xlsx"]
+)
+def test_the_file_that_is_guarded_is_the_one_that_qgis_writes(inputs, tmp_path, name):
+    tool = QgsApplication.processingRegistry().algorithmById("landsift:samplereference")
+    values = inputs["samplereference"] | {"OUTPUT": str(tmp_path / name), "COUNT": 2}
+    guarded = replaced_file(tool.parameterDefinition("OUTPUT"), values, QgsProcessingContext())
+    for _ in range(2):
+        written = processing.run(tool.id(), values)["OUTPUT"]
+    assert written == str(guarded)
+
+
+def test_a_table_may_join_its_input_but_not_replace_it(inputs, tmp_path):
+    def search(output):
+        values = {**inputs["searchsimilar"], "OUTPUT": output, "COUNT": 3}
+        return processing.run("landsift:searchsimilar", values | examples)
+
+    examples, file = {}, tmp_path / "work.gpkg"
+    search(str(file))
+    for source in (str(file), f"{file}|layername=work"):
+        examples = {"EXAMPLES": source}
+        for output in (f"ogr:dbname='{file}' table=\"Work\" (geom)", str(tmp_path / "work")):
+            with pytest.raises(QgsProcessingException, match="is an input"):
+                search(output)
+    search(f"ogr:dbname='{file}' table=\"more\" (geom)")
+    assert [QgsVectorLayer(f"{file}|layername={n}").featureCount() for n in ("work", "more")] == [
+        3,
+        3,
+    ]

@@ -1,8 +1,10 @@
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
 import rasterio
+from osgeo import gdal
 
 from landsift.api import (
     Cancelled,
@@ -12,6 +14,7 @@ from landsift.api import (
     Query,
     RasterInput,
     build_index,
+    close_indexes,
     preview_index,
     search_similar,
 )
@@ -181,3 +184,35 @@ def test_only_new_and_changed_rasters_are_encoded(tmp_path):
     assert "Encoding" not in notes_of("1.tif", "moved.tif")
     [hit] = search_similar(output, Query(image=str(tmp_path / "moved.tif"))).hits
     assert hit.source == str(tmp_path / "moved.tif")
+
+
+def test_a_new_mask_file_band_order_or_archive_is_encoded_anew(tmp_path, monkeypatch):
+    image, output = write_raster(tmp_path / "a.tif", meadow()[:, :256]), tmp_path / "a.landsift"
+
+    def as_vrt(*bands):
+        gdal.Translate(str(tmp_path / "a.vrt"), str(image), bandList=bands).Close()
+        return tmp_path / "a.vrt"
+
+    def zipped(name):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.write(image, "a.tif")
+        return f"/vsizip/{tmp_path / name}/a.tif"
+
+    build(as_vrt(1, 2, 3), output)
+    assert "Encoding" in build(as_vrt(3, 2, 1), output)
+    build(zipped("a.zip"), output)
+    monkeypatch.setenv("LANDSIFT_CACHE", str(tmp_path / "another machine"))
+    close_indexes()
+    assert len(open_index(output)) == 3
+    write_raster(image, meadow()[:, 256:512])
+    zipped("a.zip")
+    with pytest.raises(LandSiftError, match="has changed"):
+        open_index(output)
+    build(image, output)
+    mask = write_raster(
+        tmp_path / "a.tif.msk", np.tri(768, 256, -400, "u1").T[None] * 255, driver="GTiff"
+    )
+    with rasterio.open(mask, "r+") as dataset:
+        dataset.update_tags(**{f"INTERNAL_MASK_FLAGS_{band}": 2 for band in (1, 2, 3)})
+    assert "Encoding" in build(image, output)
+    assert len(open_index(output)) < 3
