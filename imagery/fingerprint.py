@@ -43,7 +43,8 @@ class Fingerprint:
         if not stat.S_ISREG((status := os.stat(path)).st_mode):  # A device or a pipe has no end.
             return False
         now = status.st_size, status.st_mtime_ns
-        return now == (self.size, self.modified_ns) or _digest(path, *now) == self.digest
+        # A stored index may hold only the first half of a VRT's digest.
+        return now == (self.size, self.modified_ns) or _digest(path, *now).startswith(self.digest)
 
 
 def relative(path: str, folder: str) -> str:
@@ -128,8 +129,8 @@ def _digest(path: str, size: int, modified_ns: int) -> str:
         members = [os.path.basename(name) for name in dataset.files if not name.endswith(_SIDECARS)]
         sources = ("".join(dataset.tags(n, ns="vrt_sources").values()) for n in dataset.indexes)
         values = [sorted(set(_VRT_VALUES.findall(text))) for text in sources]
-        layout = (dataset.shape, place, members, values)
-    return hashlib.sha256(repr(layout).encode()).hexdigest()[:32]
+        layout = (dataset.shape, dataset.count, place, members)
+    return "".join(hashlib.sha256(repr(of).encode()).hexdigest()[:32] for of in (layout, values))
 
 
 def _is_vrt(path: str) -> bool:

@@ -9,6 +9,7 @@ import rasterio
 from osgeo import gdal
 
 from landsift.api import LandSiftError, Query, RasterInput, build_index, search_similar
+from landsift.imagery.fingerprint import Fingerprint
 from landsift.models.index import store
 from landsift.models.index.shard import TILE
 from landsift.models.index.store import open_index, write_index
@@ -140,6 +141,8 @@ def test_a_vrt_changes_with_its_members_and_not_with_its_statistics(tmp_path):
     with gdal.Open(str(vrt)) as dataset:
         dataset.GetRasterBand(1).ComputeStatistics(False)
     assert "STATISTICS" in vrt.read_text()
+    # As format 1 recorded this VRT.
+    assert Fingerprint("a.vrt", 0, 0, "b8d86b010f451fefb89fa3c6fe7b8b77").matches(str(tmp_path))
     assert len(open_index(index)) == 9
     write_raster(member, meadow()[::-1])
     with pytest.raises(LandSiftError, match=r"a.tif.* has changed"):
