@@ -26,7 +26,6 @@ from qgis.core import (
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
-    QgsProcessingParameterRasterLayer,
 )
 
 from ..engine.client import Engine
@@ -35,7 +34,8 @@ from ..options.inputs import RasterInput, Region
 from ..options.ranges import Range
 from .destinations import checked_destinations, reload_layers, replaced_file
 from .host import tr
-from .inputs import extent_regions, raster_input
+from .inputs import extent_regions, layers_or_paths, raster_input
+from .raster_parameters import RasterParameter, is_plain_file
 from .sinks import as_text, check_written, keeping_old, unwritten
 
 Parameters = dict[str, Any]
@@ -64,10 +64,12 @@ class Tool(QgsProcessingAlgorithm):
     def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         """Runs on the main thread, which layers belong to."""
         names = [d.name() for d in self.parameterDefinitions() if d.type() == "raster"]
-        layers = {name: self.parameterAsRasterLayer(parameters, name, context) for name in names}
-        self.rasters: dict[str, RasterInput] = {
-            name: raster_input(layer) for name, layer in layers.items() if layer
-        }
+        self.rasters: dict[str, RasterInput] = {}
+        for name in names:
+            if is_plain_file(value := parameters.get(name)):
+                self.rasters[name] = raster_input(next(layers_or_paths(value, context)))
+            elif layer := self.parameterAsRasterLayer(parameters, name, context):
+                self.rasters[name] = raster_input(layer)
 
     def compute(self) -> Parameters:
         raise NotImplementedError
@@ -191,10 +193,10 @@ class Tool(QgsProcessingAlgorithm):
 
     def add_mask(self, name: str, label: str, advanced: bool) -> None:
         hint = tr("A QA_PIXEL, SCL or Fmask file, or any raster that is non-zero under cloud.")
-        self.add(QgsProcessingParameterRasterLayer(name, label, optional=True), hint, advanced)
+        self.add(RasterParameter(name, label, optional=True), hint, advanced)
 
     def add_raster(self, name: str, label: str, hint: str = "", optional: bool = False) -> None:
-        self.add(QgsProcessingParameterRasterLayer(name, label, optional=optional), hint)
+        self.add(RasterParameter(name, label, optional=optional), hint)
 
     def add_output(
         self, name: str, label: str, optional: bool = False, wanted: bool = False

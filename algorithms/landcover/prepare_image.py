@@ -6,7 +6,6 @@ from qgis.core import (
     Qgis,
     QgsProcessingContext,
     QgsProcessingParameterFile,
-    QgsProcessingParameterMultipleLayers,
 )
 
 from ...errors import LandSiftError
@@ -14,6 +13,7 @@ from ...options.inputs import ImageInput
 from ..base import Parameters
 from ..host import tr
 from ..inputs import layers_or_paths, raster_input, split_roles
+from ..raster_parameters import RastersParameter
 from .base import LandCoverTool
 
 
@@ -39,7 +39,7 @@ class PrepareImage(LandCoverTool):
             tr("A Landsat MTL file or a Sentinel-2 MTD_MSIL file, with its bands beside it."),
         )
         self.add(
-            QgsProcessingParameterMultipleLayers(
+            RastersParameter(
                 "INPUT", tr("Band files, or a stack"), Qgis.ProcessingSourceType.Raster, None, True
             )
         )

@@ -9,7 +9,6 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingParameterFile,
-    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterString,
     QgsRasterLayer,
@@ -25,6 +24,7 @@ from ..drawn_layer import DrawnLayer, drawn_layer
 from ..host import icon, tr
 from ..index_location import remember_index
 from ..inputs import layers_or_paths, raster_input
+from ..raster_parameters import RastersParameter
 from ..tile_tool import parse_bands
 from .base import SearchTool
 
@@ -36,7 +36,7 @@ class IndexTool(SearchTool):
     def add_imagery(self, label: str) -> None:
         kinds, folder = Qgis.ProcessingSourceType, Qgis.ProcessingFileParameterBehavior.Folder
         self.add(
-            QgsProcessingParameterMultipleLayers("INPUT", label, kinds.Raster, optional=True),
+            RastersParameter("INPUT", label, kinds.Raster, optional=True),
             tr("Files, or XYZ, WMS, WMTS and other layers that only QGIS can draw."),
         )
         self.add(
@@ -63,13 +63,6 @@ class IndexTool(SearchTool):
 
     def scheduler(self) -> str | None:
         return self.text("SCHEDULER") or None
-
-    def checkParameterValues(
-        self, parameters: Parameters, context: QgsProcessingContext
-    ) -> tuple[bool, str]:
-        # QGIS would load every raster to check it, and not say which one failed.
-        valid, message = super().checkParameterValues({**parameters, "INPUT": None}, context)
-        return valid, message
 
     def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         bands = parse_bands(self.parameterAsString(parameters, "BANDS", context))

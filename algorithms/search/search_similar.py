@@ -13,7 +13,6 @@ from qgis.core import (
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
     QgsProcessingParameterRasterDestination,
-    QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
 
@@ -23,6 +22,7 @@ from ..base import Parameters, number_parameter
 from ..features import hit_features, hit_fields, result_crs
 from ..host import tr
 from ..inputs import feature_regions
+from ..raster_parameters import RasterParameter
 from ..styles import style_heatmap, style_hits, style_on_load
 from .base import SearchTool
 
@@ -78,9 +78,7 @@ class SearchSimilar(SearchTool):
             tr("Otherwise the examples are averaged into one query."),
         )
         self.add(
-            QgsProcessingParameterRasterLayer(
-                "INPUT", tr("Raster that the examples are on"), optional=True
-            ),
+            RasterParameter("INPUT", tr("Raster that the examples are on"), optional=True),
             tr("Empty means the indexed raster that lies there."),
             advanced=True,
         )

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 import shapely
+from osgeo import gdal
 from qgis import processing
 from qgis.core import (
     QgsCoordinateReferenceSystem,
@@ -24,7 +25,7 @@ from qgis.core import (
 from landsift.algorithms.index_location import index_of
 from landsift.devtools.package import write_zip
 from landsift.models.index.store import open_index
-from landsift.tests.helpers import COPY, TREE, UTM, outline
+from landsift.tests.helpers import COPY, TREE, UTM, meadow, outline, write_raster
 
 pytestmark = pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree")
 FEW_TILES = {"TILE_SIZE": 256, "OVERLAP": 0, "LEVELS": 1}
@@ -208,3 +209,16 @@ def test_a_trained_hash_and_another_scene_update_an_index(own_site, chips):
     values = examples | {"CODES": ["planes", "radon"], "ENCODERS": ["fast"], "TOP": 2}
     scores = json.loads(processing.run("landsift:evaluateretrieval", values)["SCORES"])
     assert [score["encoder"] for score in scores] == ["clip-vit-b32"] * 2 + ["fast"] * 2
+
+
+@pytest.mark.usefixtures("plugins_folder")
+def test_qgis_process_writes_nothing_beside_the_imagery(tmp_path):
+    (folder := tmp_path / "imagery").mkdir()
+    member, vrt = write_raster(folder / "a.tif", meadow()), str(folder / "a.vrt")
+    gdal.BuildVRT(vrt, [str(member)]).Close()
+    before = {file: file.read_bytes() for file in folder.iterdir()}
+    index, hits = str(tmp_path / "a.landsift"), str(tmp_path / "a.gpkg")
+    qgis_process("buildindex", INPUT=[vrt], OUTPUT=index, **FEW_TILES)
+    found = qgis_process("searchsimilar", INDEX=index, INPUT=vrt, EXTENT=extent(TREE), OUTPUT=hits)
+    assert found.returncode == 0, found.stderr
+    assert {file: file.read_bytes() for file in folder.iterdir()} == before
