@@ -165,11 +165,13 @@ def _style_ramp(layer: QgsRasterLayer, ramp: QgsGradientColorRamp, low: float, h
 
 def style_on_load(
     context: QgsProcessingContext, output: str, style: Callable[[QgsMapLayer], None]
-) -> None:
-    """Apply `style` when Processing loads `output` into the project, if it does."""
+) -> bool:
+    """Apply `style` when Processing loads `output` into the project. Tell whether it will."""
     for name in context.layersToLoadOnCompletion():
         if PurePath(name) == PurePath(output):  # QGIS and Python spell Windows paths differently.
             context.layerToLoadOnCompletionDetails(name).setPostProcessor(_Styler(style))
+            return True
+    return False
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):

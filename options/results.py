@@ -36,9 +36,12 @@ class Hit:
 
 @dataclass(frozen=True)
 class HeatmapRequest:
-    """What a search learnt that its heat map needs: its vectors and the best-matching level."""
+    """What a search learnt that its heat map needs: its vectors and the best-matching level.
 
-    vectors: list[list[float]]
+    Each vector is float32 in base 64, since QGIS would stall on parsing a million numbers.
+    """
+
+    vectors: list[str]
     level: int
 
 

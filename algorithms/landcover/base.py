@@ -8,6 +8,7 @@ from typing import Any
 from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterString,
+    QgsRasterLayer,
 )
 from qgis.PyQt.QtGui import QIcon
 
@@ -38,7 +39,10 @@ class LandCoverTool(Tool):
         """Run a job that writes rasters, and return them as outputs that will load styled."""
         written: Written = self.run_job(job, **arguments)
         for name, path in written.paths.items():
-            style_on_load(self.context, path, partial(style_written, written=written, name=name))
+            style = partial(style_written, written=written, name=name)
+            if style_on_load(self.context, path, style) and not written.classes[name]:
+                # QGIS keeps the statistics that this takes, and need not stall for them on loading.
+                style(QgsRasterLayer(path))
         return {name.upper(): path for name, path in written.paths.items()}
 
     def add_image(self, name: str, label: str, hint: str = "", optional: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from base64 import b64decode
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def write_heatmap(
         raise LandSiftError("The indexed images share no map; search without a heat map.")
     check_geotiff(output)
     opened.protect(output)
-    queries = np.array(request.vectors, np.float32)
+    queries = np.array([np.frombuffer(b64decode(text), "<f4") for text in request.vectors])
     transform, (height, width) = _frame(opened, request.level)
     # Each tile adds to the corners of its box; two running sums then fill all boxes at once.
     sums, layers = np.zeros((2, height + 1, width + 1)), np.arange(2)[:, None]

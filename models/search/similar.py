@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, chain, islice, pairwise
@@ -66,7 +67,8 @@ def search_similar(index: Path, query: Query, progress: Progress = silent) -> Se
     heatmap = None
     if opened.placement.is_one_map:
         levels = opened.tiles(np.array([hit.tile for hit in hits if hit.rank == 1] or [0]))["level"]
-        heatmap = HeatmapRequest([r.direction.tolist() for r in rankings], int(np.median(levels)))
+        vectors = [b64encode(r.direction.astype("<f4").tobytes()).decode() for r in rankings]
+        heatmap = HeatmapRequest(vectors, int(np.median(levels)))
     return SearchResult(hits, opened.placement.crs, heatmap, rankings[0].threshold, revision)
 
 
