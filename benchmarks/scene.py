@@ -15,7 +15,7 @@ from rasterio.windows import Window
 from .common import data, header, row, run_process
 from .planted import plant
 
-_SIDE = 7750
+_SIDE, _RUNS = 7750, 5
 
 
 def main() -> None:
@@ -33,7 +33,6 @@ def main() -> None:
         outputs = [f"--{key}={folder / key}.tif" for key in ("OUTPUT", "CONFIDENCE")]
         options = [f"--LEGEND_TABLE={site.legend}", f"--REPORT={folder / 'report.html'}"]
         tool = ["qgis_process", "run", "landsift:updatelandcover"]
-        ours, our_memory, _ = run_process([*tool, *inputs, *outputs, *options])
 
         # Orfeo ToolBox has a GDAL of its own, which this environment's variables would upset.
         otb = ["env", "-i", f"PATH={os.defpath}"]
@@ -42,16 +41,19 @@ def main() -> None:
         training += ["-sample.bm", "0", "-classifier", "rf", "-io.out", model]
         run_process([*otb, "otbcli_TrainImagesClassifier", *training])
         applying = ["-in", large["after"], "-model", model, "-out", folder / "otb.tif"]
-        theirs, their_memory, _ = run_process([*otb, "otbcli_ImageClassifier", *applying])
+        both = ([*tool, *inputs, *outputs, *options], [*otb, "otbcli_ImageClassifier", *applying])
+        runs = [[run_process(command)[:2] for command in both] for _ in range(_RUNS)]
+    print("Seconds:", np.round(runs, 1)[..., 0].T.tolist(), end="\n\n")
+    (ours, our_memory), (theirs, their_memory) = np.median(runs, axis=0)
     header(f"{_SIDE**2 / 1e6:.0f} Mpx", "seconds", "LandSift is faster by", "peak memory")
     row(
         "LandSift: the whole update, through qgis_process",
-        f"{ours:.0f}",
+        f"{ours:.1f}",
         "",
         f"{our_memory:.2f} GB",
     )
     ratio, memory = f"{theirs / ours:.1f}x", f"{their_memory:.2f} GB"
-    row("Orfeo ToolBox: classifying only", f"{theirs:.0f}", ratio, memory)
+    row("Orfeo ToolBox: classifying only", f"{theirs:.1f}", ratio, memory)
 
 
 def repeated(

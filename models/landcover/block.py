@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...imagery.classes import Codes
+from ...imagery.classes import NO_CLASS, Codes
 from ...imagery.spectra import Spectra
 
 Mask = NDArray[np.bool_]
@@ -52,6 +52,11 @@ def smooth(planes: Planes, times: int = 1) -> Planes:
     blurred[..., :times, :] = blurred[..., -times:, :] = 0
     blurred[..., :times] = blurred[..., -times:] = 0
     return blurred
+
+
+def kept(codes: Codes, mask: Mask) -> Codes:
+    """Return `NO_CLASS`, all bits set, outside `mask`. `np.where` is slow on a speckled one."""
+    return np.asarray(codes | (~mask * np.int8(NO_CLASS)))
 
 
 def pick(mask: Mask, limit: int) -> NDArray[np.intp]:

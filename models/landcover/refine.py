@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import LandSiftError
-from ...imagery.classes import NO_CLASS, Codes
+from ...imagery.classes import Codes
 from ...imagery.spectra import Image
 from ..tables import read_table
-from .block import Block, Planes, Sample, at, pick
+from .block import Block, Planes, Sample, at, kept, pick
 from .indices import Indices
 from .legend import DATA, Legend
 from .otsu import Histogram
@@ -98,15 +98,13 @@ class Refiner:
 
     def apply(self, block: Block) -> Codes:
         spectra = block.images[self.image]
-        refined = np.where(spectra.valid, block.maps["map"], NO_CLASS)
-        broken = np.zeros(refined.shape, bool)
+        codes, broken = block.maps["map"], ~spectra.valid
         for feature in {threshold.rule.feature for threshold in self.thresholds}:
-            values = self._feature(feature, block, slice(None)).reshape(refined.shape)
+            values = self._feature(feature, block, slice(None)).reshape(codes.shape)
             for limit in (t for t in self.thresholds if t.rule.feature == feature):
                 breaks = values < limit.value if limit.rule.expects_high else values > limit.value
-                broken |= breaks & (refined == limit.code)
-        refined[broken] = NO_CLASS
-        return refined
+                broken |= breaks & (codes == limit.code)
+        return kept(codes, ~broken)
 
     def _feature(self, name: str, block: Block, places: NDArray[np.intp] | slice) -> Planes:
         if name in block.surfaces:

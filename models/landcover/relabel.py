@@ -14,7 +14,7 @@ from ...imagery.classes import MAX_CODE, NO_CLASS, Codes
 from ...imagery.spectra import Spectra
 from ...options.landcover import ClassifyOptions
 from ...options.results import MapClass
-from .block import Mask, Planes, smooth
+from .block import Mask, Planes, kept, smooth
 from .calibration import Calibration
 from .classifier import Classifier
 
@@ -132,7 +132,7 @@ def _specks(labels: Codes, among: Mask, unit: int) -> Mask:
     if unit == 1 or not len(places):
         return specks
     # Runs of one label along a row are the nodes of a graph, linked to the runs below them.
-    own, width = np.where(among, labels, NO_CLASS), labels.shape[1]
+    own, width = kept(labels, among), labels.shape[1]
     found = own.ravel()[places]
     begins = (
         (np.diff(places, prepend=-2) != 1)

@@ -158,7 +158,7 @@ class Site(ExitStack):
         with single_threaded_pool(threads) as pool:
             for done, window in enumerate(windows, 1):
                 pending.append((window, pool.submit(compute, self.read(grown(window, halo)))))
-                while len(pending) > (threads if done < len(windows) else 0):
+                while len(pending) > (2 * threads if done < len(windows) else 0):
                     finished, layers = pending.popleft()
                     yield finished, {k: v[..., inner, inner] for k, v in layers.result().items()}
                 countdown.reach(done)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...imagery.classes import NO_CLASS, Codes
 from ...imagery.spectra import Spectra
 from ...options.landcover import FilterOptions
-from .block import Mask, Planes, at
+from .block import Mask, Planes, at, kept
 
 Matrix = NDArray[np.float64]
 
@@ -71,9 +71,7 @@ class SubclassFilter:
         keeps = np.zeros((len(listed) + 1) * _SHAPES, bool)
         keeps[-_SHAPES:] = True
         keeps[[rows[s.code] + s.shape for s in self.subclasses if s.fate in (KEPT, LARGEST)]] = True
-        return np.where(
-            keeps.take(rows.take(codes) + shapes(spectra.values)) & spectra.valid, codes, NO_CLASS
-        )
+        return kept(codes, keeps.take(rows.take(codes) + shapes(spectra.values)) & spectra.valid)
 
 
 def shapes(values: Planes) -> NDArray[np.uint16]:
