@@ -134,8 +134,9 @@ def read_model(path: str | os.PathLike[str]) -> ModelFile:
         raise LandSiftError(
             f'"{path}" holds weights that LandSift did not write; choose one of its model files.'
         )
-    if broken := [name for name, tensor in tensors.items() if not np.isfinite(tensor).all()]:
-        raise damaged(path, f'"{broken[0]}" holds NaN or infinity')
+    for name, tensor in tensors.items():
+        if not float(np.abs(tensor).max(initial=0)) < 1e15:  # More would overflow in use.
+            raise damaged(path, f'"{name}" holds NaN or infinity, or a number as absurd')
     return ModelFile(path, header, tensors, is_tuned)
 
 

@@ -240,6 +240,7 @@ def test_no_truncated_index_opens(stored_index):
         file.write_bytes(whole)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("name", ["few_shot", "federated"])
 def test_an_altered_or_truncated_model_maps_or_is_refused(name, burnt, tmp_path):
     stored, path = (
