@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,9 @@ from qgis.core import QgsExpression, QgsExpressionContext, QgsProject
 
 from landsift import api
 from landsift.engine.client import Engine
+from landsift.models.encoders.base import TUNED
+from landsift.models.encoders.identity import identify
+from landsift.models.model_file import Header, write_model
 from landsift.tests import town
 from landsift.tests.algorithms.tile_server import TileServer
 from landsift.tests.helpers import FEW_TILES, TREE, meadow, region_of, write_raster
@@ -76,6 +80,22 @@ def test_each_limit_holds_with_half_a_gigabyte_to_spare(tmp_path):
     command = [sys.executable, "-c", _CAPPED, *calls]
     messages = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
     assert [m for m, wanted in zip(messages, calls.values(), strict=True) if wanted not in m] == []
+
+
+@pytest.mark.parametrize("architecture", ["ViT-bigG-14", "vit_gigantic_patch14_224"])
+def test_a_small_model_file_has_no_vast_network_built(architecture, burnt, tmp_path):
+    encoder = replace(identify(api.EncoderOptions()), architecture=architecture)
+    tensors = {"weight": np.ones((2, 768)), "bias": np.ones(2), f"{TUNED}proj": np.ones(2)}
+    write_model(
+        tmp_path / "a.safetensors", Header("classifier", encoder, ("a", "b"), (1, 1)), tensors
+    )
+    script = (
+        "import sys, pathlib, pytest; from landsift.api import *\n"
+        "with pytest.raises(LandSiftError, match='does not hold plain weights'):\n"
+        "    classify_scenes(SceneInput(RasterInput(sys.argv[1])), pathlib.Path('a.safetensors'))\n"
+        "print(pathlib.Path('/proc/self/status').read_text().split('VmHWM:')[1].split()[0])"
+    )
+    assert int(subprocess.check_output([sys.executable, "-c", script, burnt], cwd=tmp_path)) < 2e6
 
 
 @pytest.fixture

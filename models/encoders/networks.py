@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import open_clip
 import timm
 import torch
+from open_clip.utils import to_2tuple
 from safetensors import SafetensorError, safe_open
 
 from ...errors import LandSiftError
+from ...options.encoder import PRESETS
 from ..refusal import Refusal
 from .base import TUNED
 
 _TIMM_SIZE = 224
+_MODEST = {preset.architecture for preset in PRESETS.values()}
+_NO_TEXT = {"layers": 1, "vocab_size": 1}
 
 
 @dataclass(frozen=True)
@@ -37,9 +43,14 @@ def load_network(architecture: str, weights: Path) -> Network:
             'give a model name of open_clip or timm, such as "ViT-B-32".'
         )
     try:
-        if tuned := _tuned_tower(weights):
+        if (
+            architecture not in _MODEST
+            and _count_weights(load, architecture) > weights.stat().st_size
+        ):
+            raise EOFError  # Or a stranger's small file could have a vast network built.
+        if tower := _tuned_tower(weights) or _tower_without_text(architecture, weights):
             network = load(architecture, None)
-            network.module.load_state_dict(tuned)
+            network.module.load_state_dict(tower)
             return network
         return load(architecture, weights)
     except (
@@ -58,6 +69,13 @@ def load_network(architecture: str, weights: Path) -> Network:
         ) from error
 
 
+def _count_weights(load: Callable[[str, None], Network], architecture: str) -> int:
+    """Count without taking memory. A few networks compute their own shape, and count as none."""
+    with suppress(RuntimeError), torch.device("meta"):
+        return sum(tensor.numel() for tensor in load(architecture, None).module.parameters())
+    return 0
+
+
 def _tuned_tower(weights: Path) -> dict[str, torch.Tensor]:
     """Return the image network inside a model file of our own; nothing for any other file."""
     if weights.suffix.lower() != ".safetensors":
@@ -67,15 +85,28 @@ def _tuned_tower(weights: Path) -> dict[str, torch.Tensor]:
         return {name.removeprefix(TUNED): file.get_tensor(name) for name in names}
 
 
+def _tower_without_text(architecture: str, weights: Path) -> dict[str, torch.Tensor]:
+    """Return the image network if building the text network would fetch its description."""
+    if "hf_model_name" not in (open_clip.get_model_config(architecture) or {}).get("text_cfg", {}):
+        return {}
+    found = open_clip.factory.load_state_dict(str(weights), weights_only=True)
+    if not (names := [name for name in found if name.startswith("visual.")]):
+        raise LookupError
+    return {name.removeprefix("visual."): found[name] for name in names}
+
+
 def _open_clip(architecture: str, weights: Path | None) -> Network:
-    model = open_clip.create_model(
-        architecture, weights and str(weights), pretrained_text=False, weights_only=True
-    )
+    if weights:
+        model = open_clip.create_model(architecture, str(weights), weights_only=True)
+    else:
+        device = torch.get_default_device()
+        model = open_clip.create_model(architecture, device=device, text_cfg=_NO_TEXT)
     # A bare weights file does not say how to normalise; the architecture's own release does.
     tags = open_clip.list_pretrained_tags_by_model(architecture)
     release = open_clip.get_pretrained_cfg(architecture, tags[0]) if tags else {}
     settings = model.visual.preprocess_cfg | release
-    return Network(model.visual, model.visual.image_size[0], settings["mean"], settings["std"])
+    size, _ = to_2tuple(model.visual.image_size)
+    return Network(model.visual, size, settings["mean"], settings["std"])
 
 
 def _timm(architecture: str, weights: Path | None) -> Network:

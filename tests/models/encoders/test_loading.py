@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import open_clip
 import pytest
 import torch
 from huggingface_hub.constants import HF_HOME
@@ -66,6 +67,21 @@ def test_a_local_checkpoint_equals_the_preset_that_it_copies(patches, weights, t
     torch.save({"state_dict": load_file(weights)}, path := tmp_path / "mine.pt")
     local = load_encoder(identify(EncoderOptions(checkpoint=str(path))))
     assert np.allclose(local.embed(patches[:2]), load_encoder(CLIP).embed(patches[:2]), atol=1e-4)
+
+
+def test_a_checkpoint_of_clips_resnet_encodes(patches, tmp_path):
+    torch.save(open_clip.create_model("RN50").half().state_dict(), path := tmp_path / "mine.pt")
+    encoder = load_encoder(identify(EncoderOptions(checkpoint=str(path), architecture="RN50")))
+    assert (encoder.size, encoder.embed(patches[:2]).shape) == (224, (2, 1024))
+
+
+def test_a_text_network_from_the_hub_is_left_out(patches, weights, exact, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)  # It would fetch the description.
+    config = open_clip.get_model_config(CLIP.architecture)
+    config["text_cfg"] = {"hf_model_name": "someone/model"}
+    monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, "multilingual", config)
+    encoder = TorchEncoder(replace(CLIP, architecture="multilingual"), weights, "cpu", half=False)
+    assert np.allclose(encoder.embed(patches[:2]), exact[:2], atol=1e-4)
 
 
 def test_a_timm_encoder_tells_patches_apart(patches):
