@@ -1,5 +1,7 @@
 """What happens when a GPU is small or broken. `dev.py gpu` checks a working one."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 import torch
@@ -18,6 +20,8 @@ from landsift.models.encoders.hub import download
 from landsift.models.encoders.identity import identify
 from landsift.models.encoders.torch_encoder import TorchEncoder
 from landsift.models.federated.gradient import train_round
+from landsift.models.fewshot.episodes import draw_episodes
+from landsift.models.fewshot.trainer import train_module
 from landsift.models.index.store import open_index
 from landsift.models.scenes.head import Head
 from landsift.progress import silent
@@ -61,6 +65,31 @@ def test_training_in_halved_batches_learns_the_same():
         return train_round(start, features, labels, LocalOptions(), network=network).weight
 
     assert np.allclose(train(hold_at_most(5, [])), train(len), atol=1e-4)
+
+
+def test_an_episode_in_parts_learns_the_same_and_keeps_no_activations():
+    class Meanings(torch.nn.Linear):
+        def forward(self, _, visual):
+            return super().forward(visual)
+
+    pixels, labels = torch.randn(12, 9), np.arange(12) % 2
+
+    def train(check):
+        torch.manual_seed(0)
+        encoder, kept = torch.nn.Linear(9, 4), []
+
+        def fetch(batch):
+            check(batch)
+            return encoder(pixels[batch])
+
+        episodes = islice(draw_episodes(labels, [0, 1], 2, 2, 4), 3)
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t) or t, lambda t: t):
+            train_module(Meanings(4, 4), episodes, fetch, ["a", "b"], 0.2, encoder)
+        return encoder.weight.grad, any(tensor.shape[-1:] == (9,) for tensor in kept)
+
+    whole, in_parts = train(len), train(hold_at_most(5, []))
+    assert torch.allclose(whole[0], in_parts[0], atol=1e-4)
+    assert (whole[1], in_parts[1]) == (True, False)
 
 
 @without_a_gpu
