@@ -192,7 +192,7 @@ class Tool(QgsProcessingAlgorithm):
         self.add(QgsProcessingParameterBoolean(name, label, default), hint, advanced=True)
 
     def add_mask(self, name: str, label: str, advanced: bool) -> None:
-        hint = tr("A QA_PIXEL, SCL or Fmask file, or any raster that is non-zero under cloud.")
+        hint = tr("A QA_PIXEL, BQA, SCL or Fmask file, or any raster that is non-zero under cloud.")
         self.add(RasterParameter(name, label, optional=True), hint, advanced)
 
     def add_raster(self, name: str, label: str, hint: str = "", optional: bool = False) -> None:

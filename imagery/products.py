@@ -74,9 +74,10 @@ def _landsat(file: Path, text: str) -> Image:
             scale = float(values.get(f"REFLECTANCE_MULT_BAND_{number}", sun)) / sun
             offset = float(values.get(f"REFLECTANCE_ADD_BAND_{number}", 0)) / sun
             bands.append(Band(RasterInput(str(path)), 1, role, scale, offset))
-    quality = present.get(values.get("FILE_NAME_QUALITY_L1_PIXEL", "").lower())
+    bqa = values.get("FILE_NAME_BAND_QUALITY")  # Before Collection 2.
+    quality = present.get((bqa or values.get("FILE_NAME_QUALITY_L1_PIXEL", "")).lower())
     kind = ("oli" if is_oli else "tm") + ("-surface" if is_surface else "-toa")
-    return _product(file, bands, quality, "qa_pixel", kind)
+    return _product(file, bands, quality, "bqa" if bqa else "qa_pixel", kind)
 
 
 def _sentinel2(file: Path, text: str) -> Image:

@@ -147,7 +147,7 @@ def _by_number(labels: list[str]) -> list[str]:
 
 
 def _mask_kind(label: str) -> str:
-    kinds = re.findall(r"(?<![a-z])(qa_pixel|scl|fmask)(?![a-z])", label.lower())
+    kinds = re.findall(r"(?<![a-z])(qa_pixel|bqa|scl|fmask)(?![a-z])", label.lower())
     return kinds[0] if kinds else ""
 
 

@@ -24,10 +24,21 @@ SENTINEL2_BANDS = dict(
     zip(("2", "3", "4", "8", "8a", "11", "12"), (*ROLES[:4], *ROLES[3:]), strict=True)
 )
 
+
+def _obscured_in_bqa(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Find fill, and the pairs of bits that give a high confidence of cloud, shadow or cirrus."""
+    flags = values.astype(np.uint16)
+    high = flags & (flags >> 1)
+    # Before Collection 1, cloud had the top two bits, which were never both 0.
+    wanted = np.where(flags >> 14, 1 << 14 | 1 << 12, 1 << 5 | 1 << 7 | 1 << 11)
+    return np.asarray((high & wanted | flags & 1) > 0)
+
+
 # Each tells where a quality band hides the ground. Snow is ground.
 OBSCURED: dict[str, Callable[[NDArray[Any]], NDArray[np.bool_]]] = {
     # Bits 0 to 4: fill, dilated cloud, cirrus, cloud, shadow.
     "qa_pixel": lambda flags: flags.astype(np.uint16) & 0b11111 > 0,
+    "bqa": _obscured_in_bqa,
     # No data, defective, shadow, two grades of cloud, cirrus.
     "scl": lambda codes: np.isin(codes, (0, 1, 3, 8, 9, 10)),
     "fmask": lambda codes: np.isin(codes, (2, 4, 255)),

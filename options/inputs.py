@@ -53,8 +53,8 @@ class ImageInput:
 
     Attributes:
         roles: What each band is, where the files do not say: blue, green, red, nir, swir1, swir2;
-            qa_pixel, scl, fmask or mask for a cloud band; "-" for a band to leave out.
-        mask: A raster of clouds: QA_PIXEL, SCL or Fmask by its name, else non-zero is masked.
+            qa_pixel, bqa, scl, fmask or mask for a cloud band; "-" for a band to leave out.
+        mask: Clouds: QA_PIXEL, BQA, SCL or Fmask by its name, else non-zero is masked.
     """
 
     files: tuple[RasterInput, ...]

@@ -22,7 +22,7 @@ class SceneInput:
     """Imagery to map: a raster, an index that has encoded it already, or both.
 
     Attributes:
-        mask: A raster of clouds: QA_PIXEL, SCL or Fmask by its name, else non-zero is masked.
+        mask: Clouds: QA_PIXEL, BQA, SCL or Fmask by its name, else non-zero is masked.
         area: Only the tiles needed to cover these polygons are mapped.
         grid: An index keeps its own tiles; its level nearest to this tile size is the finest used.
         encoder: For a raster. An index, a module or a model brings its own.

@@ -3,7 +3,7 @@ import pytest
 import rasterio
 from affine import Affine
 
-from landsift.api import ImageInput, LandSiftError, prepare_image
+from landsift.api import ImageInput, LandSiftError, RasterInput, prepare_image
 from landsift.imagery.roles import describe_image
 from landsift.imagery.spectra import ROLES
 from landsift.tests.landscape import THIRTY_METRES, read, write
@@ -48,6 +48,27 @@ def test_landsat_files_without_their_mtl_are_known_by_name(landsat):
     image = describe_image(ImageInput.of(*sorted(landsat.iterdir(), reverse=True)))
     assert (image.roles, image.masks[0].role) == (ROLES, "qa_pixel")
     assert (image.bands[0].raster.path[-6:], image.bands[0].offset) == ("B2.TIF", -0.2)
+
+
+@pytest.mark.parametrize(
+    ("clear", "hidden"),  # Plain, snow and a doubtful cloud; cloud, shadow or cirrus, and fill.
+    [
+        ((2720, 3744, 2752, 2724), (2800, 2976, 6816, 1)),
+        ((672, 1696, 704, 676), (752, 928, 756, 1)),
+        ((20480, 23552, 36864, 20512), (53248, 28672, 61440, 1)),
+    ],
+    ids=["collection 1, OLI", "collection 1, TM", "before the collections"],
+)
+def test_older_landsat_is_masked_by_its_bqa(tmp_path, clear, hidden):
+    band = write(tmp_path / "L_B4.TIF", plain(9000))
+    quality = write(tmp_path / "L_BQA.TIF", np.uint16([clear, clear, hidden, hidden]))
+    by_name = ImageInput((RasterInput(str(band)),), ("red",), RasterInput(str(quality)))
+    lines = ['SENSOR_ID = "OLI_TIRS"', "SUN_ELEVATION = 30", 'FILE_NAME_BAND_QUALITY = "L_BQA.TIF"']
+    lines += [f'FILE_NAME_BAND_{number} = "L_B{number}.TIF"' for number in range(2, 8)]
+    (metadata := tmp_path / "L_MTL.txt").write_text("\n".join(lines))
+    for image in (ImageInput.of(metadata), by_name):
+        prepare_image(image, output := tmp_path / "out.tif")
+        assert np.isnan(read(output)).ravel().tolist() == [False] * 8 + [True] * 8
 
 
 def test_sentinel2_gets_its_offset_mask_and_finest_grid(tmp_path):
