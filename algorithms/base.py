@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,13 @@ from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsFeature,
-    QgsFeatureSink,
     QgsFields,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSource,
     QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
@@ -26,21 +26,22 @@ from qgis.core import (
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
+    QgsProcessingUtils,
 )
 
 from ..engine.client import Engine
-from ..errors import Cancelled, LandSiftError
+from ..errors import LandSiftError
 from ..options.inputs import RasterInput, Region
 from ..options.ranges import Range
-from .destinations import checked_destinations, reload_layers, replaced_file
+from .destinations import checked_destinations, reload_layers, replaced_file, replaced_table
+from .geopackage import drafting
 from .host import tr
 from .inputs import extent_regions, layers_or_paths, raster_input
 from .raster_parameters import RasterParameter, is_plain_file
-from .sinks import as_text, check_written, keeping_old, unwritten
+from .sinks import fill, keeping_old
 
 Parameters = dict[str, Any]
 
-_FEATURES_AT_ONCE = 1000
 _failures: list[QgsProcessingException] = []
 
 
@@ -123,26 +124,26 @@ class Tool(QgsProcessingAlgorithm):
         crs: QgsCoordinateReferenceSystem,
         features: Iterable[QgsFeature],
     ) -> str:
-        """Write a vector output. A failure or a cancel leaves the file that was there."""
+        """Write a vector output. A failure or a cancel leaves what was there."""
+        value, shape = self.values.get(name), (self.context, fields, kind, crs)
+        if table := replaced_table(value, self.context):
+            with drafting(table) as draft:
+                open_sink = partial(QgsProcessingUtils.createFeatureSink, draft.destination, *shape)
+                fill(open_sink, features, table.file, self.feedback)
+            self.output_files.append(table.file.resolve())
+            self._load_on_completion(name, table.source)
+            return table.source
         path = replaced_file(self.parameterDefinition(name), self.values, self.context)
-        is_csv = path and path.suffix.lower() == ".csv"
-        remaining, count = as_text(features) if is_csv else iter(features), 0
         with keeping_old(path):
-            sink, destination = self.parameterAsSink(
-                self.values, name, self.context, fields, kind, crs
-            )
-            try:
-                while some := list(islice(remaining, _FEATURES_AT_ONCE)):
-                    if path and self.feedback.isCanceled():  # A table cannot be put back.
-                        raise Cancelled
-                    if not sink.addFeatures(some, QgsFeatureSink.Flag.FastInsert):
-                        raise unwritten(destination)
-                    count += len(some)
-            finally:
-                del sink  # Closes the file.
-            if path and path.exists():
-                check_written(path, count)
-        return str(destination)
+            open_sink = partial(self.parameterAsSink, self.values, name, *shape)
+            return fill(open_sink, features, path, self.feedback)
+
+    def _load_on_completion(self, name: str, source: str) -> None:
+        value = self.values[name]
+        if isinstance(value, QgsProcessingOutputLayerDefinition) and value.destinationProject:
+            title = value.destinationName or self.parameterDefinition(name).description()
+            details = QgsProcessingContext.LayerDetails(title, value.destinationProject, name)
+            self.context.addLayerToLoadOnCompletion(source, details)
 
     def extent(self, name: str) -> tuple[Region, ...]:
         text, crs = (

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    QgsDataSourceUri,
     QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
@@ -23,10 +22,11 @@ from qgis.core import (
 
 from ..errors import LandSiftError
 from ..options.destinations import check_destinations, file_key
+from .geopackage import Table
 from .host import tr
+from .sinks import parts_of
 
 _GEOTIFF = (".tif", ".tiff")
-_SIDECARS = {".shp": (".shx", ".dbf", ".prj", ".cpg", ".qix"), ".tab": (".dat", ".id", ".map")}
 
 
 def checked_destinations(
@@ -40,17 +40,12 @@ def checked_destinations(
     for definition in tool.destinationParameterDefinitions():
         text = _plain(parameters.get(definition.name()), context)
         if isinstance(text, str) and text.startswith("ogr:"):
-            _check_table(text, sources)
+            _check_table(Table.of(text), sources)
         elif _is_file(text):
             outputs.append(_checked_file(definition, text))
     inputs = [part for source in sources for part in parts_of(Path(source.partition("|")[0]))]
     check_destinations([part for path in outputs for part in parts_of(path)], inputs)
     return outputs
-
-
-def parts_of(path: Path) -> list[Path]:
-    """Return the files that make up a data set."""
-    return [path, *(path.with_suffix(suffix) for suffix in _SIDECARS.get(path.suffix.lower(), ()))]
 
 
 def replaced_file(
@@ -59,11 +54,20 @@ def replaced_file(
     context: QgsProcessingContext,
 ) -> Path | None:
     """Return the file that a sink replaces whole, and not one that it adds to."""
-    value = parameters.get(sink.name())
-    if isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping():
-        return None
-    text = _plain(value, context)
+    text = _replaced(parameters.get(sink.name()), context)
+    if text.startswith("ogr:"):
+        table = Table.of(text)
+        return None if table.name and table.file.exists() else table.file
     return _sink_file(sink, text) if _is_file(text) and "|" not in text else None
+
+
+def replaced_table(value: Any, context: QgsProcessingContext) -> Table | None:
+    """Return the table that a sink replaces, or adds, in a GeoPackage that exists."""
+    if not (text := _replaced(value, context)).startswith("ogr:"):
+        return None
+    table = Table.of(text)
+    is_geopackage = table.file.suffix.lower() == ".gpkg" and table.file.exists()
+    return table if table.name and is_geopackage else None
 
 
 def reload_layers(project: QgsProject, files: Sequence[Path]) -> None:
@@ -74,6 +78,12 @@ def reload_layers(project: QgsProject, files: Sequence[Path]) -> None:
         if path.name in names and path.resolve() in files:
             layer.reload()
             layer.triggerRepaint()
+
+
+def _replaced(value: Any, context: QgsProcessingContext) -> str:
+    is_appended = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
+    text = _plain(value, context)
+    return text if isinstance(text, str) and not is_appended else ""
 
 
 def _plain(value: Any, context: QgsProcessingContext) -> Any:
@@ -120,16 +130,16 @@ def _sink_file(sink: QgsProcessingDestinationParameter, text: str) -> Path:
     return Path(text if not usual or suffix in usual else f"{text}.{usual[0]}")
 
 
-def _check_table(text: str, sources: Sequence[str]) -> None:
+def _check_table(table: Table, sources: Sequence[str]) -> None:
     """A table may join its input's GeoPackage, but not take the input's place."""
-    uri, registry = QgsDataSourceUri(text.removeprefix("ogr:")), QgsProviderRegistry.instance()
+    registry = QgsProviderRegistry.instance()
     for source in sources:
-        if file_key(file := source.partition("|")[0]) == file_key(uri.database()):
+        if file_key(file := source.partition("|")[0]) == file_key(table.file):
             named = registry.decodeUri("ogr", source).get("layerName")
             tables = [named] if named else [layer.name() for layer in registry.querySublayers(file)]
-            if not uri.table() or uri.table().lower() in map(str.lower, tables):
+            if not table.name or table.name.lower() in map(str.lower, tables):
                 message = tr('The table "{}" is an input; choose another name.')
-                raise LandSiftError(message.format(uri.table()))
+                raise LandSiftError(message.format(table.name))
 
 
 def _is_file(value: Any) -> bool:

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
-from qgis.core import QgsFeature, QgsVectorLayer
+from qgis.core import QgsFeature, QgsFeatureSink, QgsFeedback, QgsVectorLayer
 
-from ..errors import LandSiftError
+from ..errors import Cancelled, LandSiftError
 from ..options.spreadsheets import inert
-from .destinations import parts_of
 from .host import tr
+
+_FEATURES_AT_ONCE = 1000
+_SIDECARS = {".shp": (".shx", ".dbf", ".prj", ".cpg", ".qix"), ".tab": (".dat", ".id", ".map")}
+
+
+def parts_of(path: Path) -> list[Path]:
+    """Return the files that make up a data set."""
+    return [path, *(path.with_suffix(suffix) for suffix in _SIDECARS.get(path.suffix.lower(), ()))]
 
 
 @contextmanager
@@ -47,18 +55,40 @@ def keeping_old(path: Path | None) -> Iterator[None]:
     shutil.rmtree(aside, ignore_errors=True)
 
 
-def check_written(path: Path, count: int) -> None:
+def fill(
+    open_sink: Callable[[], tuple[QgsFeatureSink, str]],
+    features: Iterable[QgsFeature],
+    path: Path | None,
+    feedback: QgsFeedback,
+) -> str:
+    """Write a sink and return its name. `path` is its file, if a failure can be undone there."""
+    suffix, count = path.suffix.lower() if path else "", 0
+    remaining = _as_text(features) if suffix == ".csv" else iter(features)
+    sink, destination = open_sink()
+    try:
+        while some := list(islice(remaining, _FEATURES_AT_ONCE)):
+            if path and feedback.isCanceled():
+                raise Cancelled
+            if not sink.addFeatures(some, QgsFeatureSink.Flag.FastInsert):
+                raise unwritten(path or destination)
+            count += len(some)
+    finally:
+        del sink  # Closes the file.
+    # GDAL does not read the SQL that it dumps.
+    if path and path.exists() and suffix != ".sql" and not _holds(destination, count):
+        raise unwritten(path)
+    return str(destination)
+
+
+def _holds(source: str, count: int) -> bool:
     """Most formats are written as they are closed, when a full disk raises nothing."""
-    if path.suffix.lower() == ".sql":  # GDAL does not read what it dumps.
-        return
     options = QgsVectorLayer.LayerOptions(loadDefaultStyle=False)
     options.skipCrsValidation = True
-    layer = QgsVectorLayer(str(path), "", "ogr", options)
-    if count and not (layer.isValid() and sum(1 for _ in layer.getFeatures()) >= count):
-        raise unwritten(path)
+    layer = QgsVectorLayer(source, "", "ogr", options)
+    return not count or (layer.isValid() and sum(1 for _ in layer.getFeatures()) >= count)
 
 
-def as_text(features: Iterable[QgsFeature]) -> Iterator[QgsFeature]:
+def _as_text(features: Iterable[QgsFeature]) -> Iterator[QgsFeature]:
     for feature in features:
         feature.setAttributes([inert(value) for value in feature.attributes()])
         yield feature

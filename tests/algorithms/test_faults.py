@@ -2,11 +2,12 @@
 
 import os
 import resource
+import sqlite3
 import sys
 import tempfile
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -221,6 +222,44 @@ def test_a_full_disk_leaves_the_earlier_vector_file(inputs, tmp_path, name):
     ):
         processing.run("landsift:samplereference", values)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["points", "样点 v1.2"])
+@pytest.mark.filterwarnings("ignore:.*saveStyleToDatabase")  # Its successor needs QGIS 3.44.
+def test_a_table_of_a_geopackage_is_replaced_whole_or_not_at_all(inputs, tmp_path, name):
+    file = tmp_path / "work.gpkg"
+
+    def draw(table, count, run=processing.run):
+        output = f"ogr:dbname='{file}' table=\"{table}\" (geom)"
+        values = inputs["samplereference"] | {"OUTPUT": output, "COUNT": count}
+        return run("landsift:samplereference", values)["OUTPUT"]
+
+    def counts():
+        with closing(sqlite3.connect(file)) as database:
+            assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+            tables = database.execute(
+                "SELECT table_name, identifier FROM gpkg_contents WHERE data_type = 'features'"
+            ).fetchall()
+            count = 'SELECT COUNT(geom) FROM "{}"'.format
+            return {title: database.execute(count(t)).fetchone()[0] for t, title in tables}
+
+    draw("other", 1)
+    shown = QgsProject.instance().addMapLayer(QgsVectorLayer(draw(name, 2)))
+    shown.setOpacity(0.25)
+    shown.saveStyleToDatabase("mine", "", True, "")
+    with (
+        full_disk(psutil.Process(), file.stat().st_size + 150_000),
+        pytest.raises(QgsProcessingException, match="cannot be written"),
+    ):
+        draw(name, 1000)
+    assert counts() == {"other": 5, name: 10}
+    assert draw(name, 3) == f"{file}|layername={name}"
+    assert counts() == {"other": 5, name: 15}
+    assert len(list(shown.getFeatures())) == 15
+    assert QgsVectorLayer(f"{file}|layername={name}").opacity() == 0.25
+    loaded = draw("OTHER", 2, processing.runAndLoadResults)
+    assert counts() == {"OTHER": 10, name: 15}
+    assert loaded in [layer.source() for layer in QgsProject.instance().mapLayers().values()]
 
 
 def test_open_layers_show_what_has_replaced_them(inputs, tmp_path):
