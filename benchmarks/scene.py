@@ -30,7 +30,6 @@ def main() -> None:
             for key, files in sources.items()
         }
         inputs = [f"--{key.upper()}={path}" for key, path in large.items()]
-        outputs = [f"--{key}={folder / key}.tif" for key in ("OUTPUT", "CONFIDENCE")]
         options = [f"--LEGEND_TABLE={site.legend}", f"--REPORT={folder / 'report.html'}"]
         tool = ["qgis_process", "run", "landsift:updatelandcover"]
 
@@ -41,19 +40,18 @@ def main() -> None:
         training += ["-sample.bm", "0", "-classifier", "rf", "-io.out", model]
         run_process([*otb, "otbcli_TrainImagesClassifier", *training])
         applying = ["-in", large["after"], "-model", model, "-out", folder / "otb.tif"]
-        both = ([*tool, *inputs, *outputs, *options], [*otb, "otbcli_ImageClassifier", *applying])
-        runs = [[run_process(command)[:2] for command in both] for _ in range(_RUNS)]
+        update = [*tool, *inputs, f"--OUTPUT={folder / 'new.tif'}", *options]
+        commands = {
+            "LandSift: the map and the report": update,
+            "with the confidence raster too": [*update, f"--CONFIDENCE={folder / 'sure.tif'}"],
+            "Orfeo ToolBox: classifying only": [*otb, "otbcli_ImageClassifier", *applying],
+        }
+        runs = [[run_process(command)[:2] for command in commands.values()] for _ in range(_RUNS)]
     print("Seconds:", np.round(runs, 1)[..., 0].T.tolist(), end="\n\n")
-    (ours, our_memory), (theirs, their_memory) = np.median(runs, axis=0)
-    header(f"{_SIDE**2 / 1e6:.0f} Mpx", "seconds", "LandSift is faster by", "peak memory")
-    row(
-        "LandSift: the whole update, through qgis_process",
-        f"{ours:.1f}",
-        "",
-        f"{our_memory:.2f} GB",
-    )
-    ratio, memory = f"{theirs / ours:.1f}x", f"{their_memory:.2f} GB"
-    row("Orfeo ToolBox: classifying only", f"{theirs:.1f}", ratio, memory)
+    medians = np.median(runs, axis=0)
+    header(f"{_SIDE**2 / 1e6:.0f} Mpx", "seconds", "times as fast", "peak memory")
+    for title, (seconds, memory) in zip(commands, medians, strict=True):
+        row(title, f"{seconds:.1f}", f"{medians[-1, 0] / seconds:.1f}x", f"{memory:.2f} GB")
 
 
 def repeated(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,11 +33,11 @@ _SMOOTHING = 2
 
 @dataclass(frozen=True)
 class Labels:
-    """`confidence` is the probability of the class given, and NaN where it cannot be judged."""
+    """`confidence` computes the probability of the class given; NaN where it cannot be judged."""
 
     codes: Codes
-    confidence: Planes
     status: Codes
+    confidence: Callable[[], Planes]
 
 
 @dataclass(frozen=True)
@@ -78,18 +80,19 @@ class Relabeller:
             doubted &= ~_specks(best, doubted, self.options.mapping_unit)
         new, relabelled = old.copy(), doubted & (old != NO_CLASS)
         new[relabelled] = self.classifier.codes[best[relabelled]]
-        likelihoods = np.exp(evidence, out=evidence)
-        numbers = self._numbers(new)
-        given = _take(likelihoods, numbers, np.arange(new.size).reshape(new.shape))
-        confidence = (
-            np.round(given / likelihoods.sum(axis=0) * 128) / 128
-        )  # More digits only bloat the file.
-        confidence[~spectra.valid | (numbers == NO_CLASS)] = np.nan
         status, differs = np.full(new.shape, KEPT, np.int32), new != old
         status[differs] = np.where(change[differs] == 0, CORRECTED, CHANGED)
         status[~spectra.valid] = UNOBSERVED
         status[old == NO_CLASS] = NO_CLASS
-        return Labels(new, confidence, status)
+        return Labels(new, status, partial(self._confidence, evidence, new, spectra.valid))
+
+    def _confidence(self, evidence: Planes, codes: Codes, valid: Mask) -> Planes:
+        likelihoods, numbers = np.exp(evidence), self._numbers(codes)
+        given = _take(likelihoods, numbers, np.arange(codes.size).reshape(codes.shape))
+        # More digits would only bloat the file.
+        confidence: Planes = np.round(given / likelihoods.sum(axis=0) * 128) / 128
+        confidence[~valid | (numbers == NO_CLASS)] = np.nan
+        return confidence
 
     def _evidence(self, spectra: Spectra) -> Planes:
         return smooth(self.classifier.evidence(spectra), _SMOOTHING)

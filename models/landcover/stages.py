@@ -91,8 +91,9 @@ def fit_relabeller(
     return relabeller.calibrated(spectra, maps["map"], unchanged) if "map" in maps else relabeller
 
 
-def label_layers(labels: Labels) -> Layers:
-    return {"output": labels.codes, "confidence": labels.confidence, "status": labels.status}
+def label_layers(labels: Labels, with_confidence: bool) -> Layers:
+    layers: Layers = {"output": labels.codes, "status": labels.status}
+    return layers | {"confidence": labels.confidence()} if with_confidence else layers
 
 
 def write_layers(

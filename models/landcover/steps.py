@@ -156,7 +156,7 @@ def classify_pixels(
             labels = relabeller.apply(
                 spectra, found["samples"], found.get("map"), found.get("change")
             )
-            return stages.label_layers(labels)
+            return stages.label_layers(labels, bool(confidence))
 
         outputs = {
             "output": (output, layout),

@@ -103,7 +103,7 @@ def update_landcover(
         def compute(block: Block) -> Layers:
             layers, image = cleaner.apply(block), block.images["after"]
             found = relabeller.apply(image, layers["samples"], layers["map"], layers.get("change"))
-            return layers | stages.label_layers(found)
+            return layers | stages.label_layers(found, bool(extras.confidence))
 
         def finish() -> None:
             if extras.transitions:
