@@ -15,6 +15,7 @@ from unittest.mock import patch
 from ...devtools import CACHE, screen
 from ..common import header, row, run_process
 from .cases import DOCKS, cases
+from .chat import chat_service
 from .inputs import make_inputs
 
 _SCALES = (1, 10)
@@ -47,8 +48,8 @@ def _measure(name: str, folder: Path, scale: int) -> list[str]:
 
 def _afresh(name, folder, scale, command):
     """Run with new outputs, and with a cache that holds only the catalogue's sentences."""
-    with tempfile.TemporaryDirectory() as output:
-        case = cases(folder, Path(output), scale).get(name, (name, {"folder": folder}))
+    with tempfile.TemporaryDirectory() as output, chat_service() as chat:
+        case = cases(folder, Path(output), scale, chat).get(name, (name, {"folder": folder}))
         shutil.copytree(folder / "start", output, dirs_exist_ok=True)
         text = json.dumps(case, default=str)
         with patch.dict(os.environ, LANDSIFT_CACHE=f"{output}/cache", LANDSIFT_CASE=text):

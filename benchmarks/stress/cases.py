@@ -5,7 +5,7 @@ from pathlib import Path
 DOCKS = ("start", "search dock", "land-cover dock", "disaster dock", "federation dock")
 
 
-def cases(given: Path, out: Path, scale: int) -> dict[str, tuple[str, dict]]:
+def cases(given: Path, out: Path, scale: int, chat: str = "") -> dict[str, tuple[str, dict]]:
     """Return a tool and its parameters for each name."""
     grid, index = {"TILE_SIZE": 256, "OVERLAP": 0, "LEVELS": 1}, {"OUTPUT": out / "a.landsift"}
     polygons, raster = {"OUTPUT": out / "a.gpkg"}, {"OUTPUT": out / "a.tif"}
@@ -64,6 +64,12 @@ def cases(given: Path, out: Path, scale: int) -> dict[str, tuple[str, dict]]:
         "classifyscenes: 10,000 / 100,000 polygons": {**fine, **classifier, **polygons},
         "classifyscenes: 480 / 4,800 scenes": {"INDEX": scenes, **classifier, **polygons},
         "trainfewshot": {**chips, **model, "EPISODES": 20, "TEST_EPISODES": 20},
+        "describeclasses: 100 / 1,000 names": {
+            "CLASSES": ",".join(f"class {number}" for number in range(100 * scale)),
+            "ENDPOINT": chat,
+            "MODEL": "instant",
+            "OUTPUT": out / "a.csv",
+        },
         "trainlocalmodel: 100 / 1,000 examples": {
             "INPUT": given / "parts.vrt",
             **points,
