@@ -55,19 +55,15 @@ def replaced_file(
 ) -> Path | None:
     """Return the file that a sink replaces whole, and not one that it adds to."""
     text = _replaced(parameters.get(sink.name()), context)
-    if text.startswith("ogr:"):
-        table = Table.of(text)
-        return None if table.name and table.file.exists() else table.file
+    if table := _in_geopackage(text):
+        return None if table.file.exists() else table.file
     return _sink_file(sink, text) if _is_file(text) and "|" not in text else None
 
 
 def replaced_table(value: Any, context: QgsProcessingContext) -> Table | None:
     """Return the table that a sink replaces, or adds, in a GeoPackage that exists."""
-    if not (text := _replaced(value, context)).startswith("ogr:"):
-        return None
-    table = Table.of(text)
-    is_geopackage = table.file.suffix.lower() == ".gpkg" and table.file.exists()
-    return table if table.name and is_geopackage else None
+    table = _in_geopackage(_replaced(value, context))
+    return table if table and table.file.exists() else None
 
 
 def reload_layers(project: QgsProject, files: Sequence[Path]) -> None:
@@ -78,6 +74,11 @@ def reload_layers(project: QgsProject, files: Sequence[Path]) -> None:
         if path.name in names and path.resolve() in files:
             layer.reload()
             layer.triggerRepaint()
+
+
+def _in_geopackage(text: str) -> Table | None:
+    table = Table.of(text) if text.startswith("ogr:") else None
+    return table if table and table.name and table.file.suffix.lower() == ".gpkg" else None
 
 
 def _replaced(value: Any, context: QgsProcessingContext) -> str:

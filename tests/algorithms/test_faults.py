@@ -262,6 +262,13 @@ def test_a_table_of_a_geopackage_is_replaced_whole_or_not_at_all(inputs, tmp_pat
     assert loaded in [layer.source() for layer in QgsProject.instance().mapLayers().values()]
 
 
+@pytest.mark.parametrize("place", ["'{}'", "'{}/a.gpkg'", "'{}/a.sqlite' table=\"b\""])
+def test_no_other_database_is_moved_aside(tmp_path, place):
+    tool = QgsApplication.processingRegistry().algorithmById("landsift:samplereference")
+    values = {"OUTPUT": f"ogr:dbname={place.format(tmp_path)}"}
+    assert not replaced_file(tool.parameterDefinition("OUTPUT"), values, QgsProcessingContext())
+
+
 def test_open_layers_show_what_has_replaced_them(inputs, tmp_path):
     raster, points = str(tmp_path / "a.tif"), str(tmp_path / "a.gpkg")
     values = inputs["transfersamples"] | {"OUTPUT": raster, "POINTS": points, "COUNT": 2}
