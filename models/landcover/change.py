@@ -9,7 +9,6 @@ import numpy as np
 
 from ...errors import LandSiftError
 from ...imagery.classes import NO_CLASS, Codes
-from ...imagery.spectra import Spectra
 from ...options.landcover import CHANGE_METHODS
 from ...options.ranges import check_choice
 from .block import Block, Mask, Planes, Sample, at, pick, smooth
@@ -71,8 +70,7 @@ class ChangeDetector:
         if self.alteration is None:
             magnitude = np.abs(after.values - before.values).sum(axis=0)
         else:
-            # Flat, a shift is an offset and needs no copy. It is wrong only within the halo.
-            offset, size = self.shift[0] * seen.shape[1] + self.shift[1], seen.size
+            offset, size = _offset(self.shift, seen.shape[1]), seen.size
             here, there = (slice(max(step, 0), size + min(step, 0)) for step in (offset, -offset))
             strength = np.zeros(size, np.float32)
             strength[here] = self.alteration.strength(
@@ -98,7 +96,7 @@ def _best_shift(sample: Sample) -> tuple[int, int]:
     earlier, misfits = at(before.values, places), {}
     steps = sorted(range(-_MAX_SHIFT, _MAX_SHIFT + 1), key=abs)  # On a tie, the least moves.
     for shift in itertools.product(steps, steps):
-        sources = places - shift[0] * before.valid.shape[1] - shift[1]
+        sources = places - _offset(shift, sample.even.shape[1])
         misfits[shift] = _misfit(earlier, at(after.values, sources), after.valid.ravel()[sources])
     return min(misfits, key=misfits.__getitem__)
 
@@ -113,12 +111,12 @@ def _misfit(before: Planes, after: Planes, valid: Mask) -> float:
 
 
 def _fit_alteration(sample: Sample, shift: tuple[int, int]) -> Alteration:
-    before, after = sample.block.images["before"], _moved(sample.block.images["after"], shift)
-    places = pick(sample.even & before.valid & after.valid, _PIXELS)
-    return Alteration.fit(at(before.values, places), at(after.values, places))
+    before, after = sample.block.images["before"], sample.block.images["after"]
+    offset = _offset(shift, sample.even.shape[1])
+    places = pick(sample.even & before.valid & np.roll(after.valid, offset), _PIXELS)
+    return Alteration.fit(at(before.values, places), at(after.values, places - offset))
 
 
-def _moved(spectra: Spectra, shift: tuple[int, int]) -> Spectra:
-    if shift == (0, 0):
-        return spectra
-    return Spectra(np.roll(spectra.values, shift, (1, 2)), np.roll(spectra.valid, shift, (0, 1)))
+def _offset(shift: tuple[int, int], width: int) -> int:
+    """Flat, a shift is an offset and needs no copy. It is wrong only within the halo."""
+    return shift[0] * width + shift[1]

@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import LandSiftError
 from ...imagery.classes import NO_CLASS, Codes
 from ...imagery.spectra import Spectra
-from .block import CHUNK, Mask, Planes, at, pick
+from .block import CHUNK, Mask, Planes, at, kept, pick
 
 _MIN_SAMPLES = 10
 # The same cap for all classes keeps a common one from drowning a rare one.
@@ -36,7 +36,7 @@ class Classifier:
 
     @classmethod
     def fit(cls, samples: Codes, spectra: Spectra, inside: Mask, kind: str) -> Classifier:
-        usable = np.where(inside & spectra.valid, samples, NO_CLASS)
+        usable = kept(samples, inside & spectra.valid)
         counts = np.bincount(usable[usable != NO_CLASS])
         codes = np.flatnonzero(counts >= _MIN_SAMPLES).astype(np.int32)
         if len(codes) < 2:

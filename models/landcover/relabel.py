@@ -53,7 +53,7 @@ class Relabeller:
         return _SMOOTHING + self.options.mapping_unit + 2
 
     def calibrated(self, spectra: Spectra, old: Codes, unchanged: Mask) -> Relabeller:
-        labels = np.where(unchanged & spectra.valid, self._numbers(old), NO_CLASS)
+        labels = kept(self._numbers(old), unchanged & spectra.valid)
         return replace(self, calibration=Calibration.fit(self._evidence(spectra), labels))
 
     def apply(
@@ -67,7 +67,7 @@ class Relabeller:
         change = np.full(best.shape, NO_CLASS) if change is None else change
         if old is None or calibration is None or self.options.reclassify_all:
             best, doubted = self._without_specks(best, spectra.valid), spectra.valid
-            old = np.where(doubted, self.classifier.codes[best], NO_CLASS) if old is None else old
+            old = kept(self.classifier.codes[best], doubted) if old is None else old
         else:
             own = self._numbers(old)
             doubted = spectra.valid & (best != own) & (own != NO_CLASS)
