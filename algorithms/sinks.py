@@ -47,7 +47,10 @@ def keeping_old(path: Path | None) -> Iterator[None]:
         yield
     except BaseException:
         for file in set(files) - set(untouched):
-            shutil.rmtree(file) if file.is_dir() else file.unlink(missing_ok=True)
+            if file.is_dir():  # A file geodatabase.
+                shutil.rmtree(file)
+            else:
+                file.unlink(missing_ok=True)
         for file in aside.iterdir():
             file.rename(path.with_name(file.name))
         aside.rmdir()

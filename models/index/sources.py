@@ -69,10 +69,8 @@ class Source:
         return any(file_key(folder / file.name) == key for file in self.files)
 
     def _is_untouched(self) -> bool:
-        folder, had_mask = (
-            os.path.dirname(self.scene.path),
-            any(f.name.endswith(".msk") for f in self.files),
-        )
+        folder = os.path.dirname(self.scene.path)
+        had_mask = any(file.name.endswith(".msk") for file in self.files)
         return (
             bool(self.files)
             and all(file.is_untouched(folder) for file in self.files)
