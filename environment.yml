@@ -9,6 +9,7 @@ dependencies:
   - libopenblas
   # Otherwise a solver may pick an old sqlite, whose files overwrite the newer libsqlite.
   - sqlite>=3.50
+  # Set up installs 2.13, whose conda build needs a newer protobuf than this QGIS allows.
   - pytorch-cpu=2.10.0
   - torchvision=0.26.0
   - open-clip-torch=3.3.0
@@ -19,7 +20,7 @@ dependencies:
   - numpy=2.4.6
   - pillow=12.3.0
   - psutil
-  - scikit-image
+  - scikit-image=0.26.0
   - scikit-learn
   - scipy
   - rasterio=1.4.4
@@ -37,8 +38,10 @@ dependencies:
       - bandit
       - detect-secrets
       - build==1.6.1
+      - hypothesis==6.179.0
       - import-linter==2.18
       - mypy==2.5.0
       - pytest==9.2.0
       - pytest-qgis==5.0.2
+      - pytest-xdist==3.9.0
       - ruff==0.17.8
