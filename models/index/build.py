@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -25,6 +23,7 @@ from .journal import open_journal
 from .kept import Kept
 from .manifest import Contents, read_manifest
 from .plan import Plan, make_plan
+from .recipe import index_recipe, journal_recipe, source_recipe, updated_recipe
 from .sources import Source
 from .store import open_index, write_index
 from .trust import Untrusted, approve
@@ -112,7 +111,7 @@ def rewrite(
     progress: Progress,
 ) -> None:
     """Write the index of the `kept` rasters of `old`, by rising number, and those of `plan`."""
-    with open_journal(path, _digest([source.recipe for source in added.sources])) as journal:
+    with open_journal(path, journal_recipe(added.sources)) as journal:
         if old and read_manifest(path).contents != old.contents:
             raise LandSiftError(f'Another job has just changed "{path}"; run this one again.')
         contents = replace(added, approximate=old.contents.approximate if old else True)
@@ -123,7 +122,7 @@ def rewrite(
             return
         recipe = old.contents.recipe
         if plan.grids or len(kept) < len(old.sources):
-            recipe = _digest(recipe, [*kept], added.recipe)
+            recipe = updated_recipe(recipe, [*kept], added.recipe)
         contents = replace(
             contents,
             recipe=recipe,
@@ -149,24 +148,15 @@ def contents_of(
     progress: Progress,
     earlier: Sequence[Source] = (),
 ) -> Contents:
-    full_precision = options.encoder.full_precision
-    # Paths and times stay out of the recipe, so that a build resumes after its folder has moved.
-    settings = (replace(encoder, checkpoint=None), full_precision, options.grid, options.area)
-    # The same, however its numbers were typed.
-    places = json.dumps([(region.geometry, region.crs) for region in options.area])
-    alike = (*settings[:2], float(options.grid.overlap), options.grid.levels, places)
-    by_path = {source.scene.path: source for source in earlier}
-    recipe, sources = hashlib.sha256(repr(settings).encode()), []
+    by_path, sources = {source.scene.path: source for source in earlier}, []
     for done, grid in enumerate(plan.grids):
         progress(done / len(plan.grids))
         source = Source.of(
             grid.scene, grid.tile_size, index, by_path.get(grid.scene.path), progress
         )
-        digests = source.pixel_digest or [file.digest for file in source.files] or grid.scene.path
-        own = (replace(grid.scene, path=""), grid.tile_size, digests)
-        recipe.update(repr(own).encode())
-        sources.append(replace(source, recipe=_digest(alike, own)[:32]))
-    return Contents(recipe.hexdigest(), encoder, full_precision, options.grid, tuple(sources))
+        sources.append(replace(source, recipe=source_recipe(encoder, options, source)))
+    recipe = index_recipe(encoder, options, sources)
+    return Contents(recipe, encoder, options.encoder.full_precision, options.grid, tuple(sources))
 
 
 def _earlier(path: Path) -> Index | None:
@@ -197,7 +187,3 @@ def _is_whole(old: Index, wanted: Contents, known: Mapping[int, int]) -> bool:
             for here, there in known.items()
         )
     )
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -103,11 +103,10 @@ def write_index(
         if code.tensors:
             content = safetensors.numpy.save(code.tensors)
             model = store("model", len(content), content)
-        # Releases that know only format 1 can still read an index that needs no more.
-        version = 1 if code.kind == "planes" else FORMAT_VERSION
         shape = (len(hasher.centre), len(hasher.planes), hash_file, tuple(shards))
         write_manifest(
-            path, Manifest("landsift-index", version, *shape, contents, code.kind, model, keys)
+            path,
+            Manifest("landsift-index", FORMAT_VERSION, *shape, contents, code.kind, model, keys),
         )
     except LandSiftError:
         _remove(written)

@@ -8,7 +8,17 @@ import pytest
 import rasterio
 from osgeo import gdal
 
-from landsift.api import LandSiftError, Query, RasterInput, build_index, search_similar
+from landsift.api import (
+    EncoderOptions,
+    GridOptions,
+    IndexOptions,
+    LandSiftError,
+    Query,
+    RasterInput,
+    Region,
+    build_index,
+    search_similar,
+)
 from landsift.imagery.fingerprint import Fingerprint
 from landsift.models.index import store
 from landsift.models.index.shard import TILE
@@ -158,3 +168,36 @@ def test_a_stored_index_of_each_format_opens_and_answers(version):
     [hit, other] = search_similar(folder / "a.landsift", Query(image=str(folder / "a.png"))).hits
     assert hit.source == str(folder / "a.png")
     assert hit.score > 0.9 > other.score
+
+
+# The options that each stored index was built with.
+AREA = (Region.box(450_000.0, 5_099_000.0, 452_500.0, 5_100_000.0, "EPSG:32633"),)
+STORED = {
+    "format_1": (("a.png", "b.png"), IndexOptions()),
+    "format_2": (("a.png", "b.png"), IndexOptions(encoder=EncoderOptions("fast"))),
+    "landsat_export": (
+        ("export.tif", "mosaic.vrt"),
+        IndexOptions(GridOptions(24, 0, 1), EncoderOptions("fast"), AREA),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_rebuilding_a_stored_index_encodes_nothing(tmp_path, name):
+    folder = shutil.copytree(Path(__file__).parent / name, tmp_path / name)
+    (rasters, options), notes = STORED[name], []
+    manifest = (index := folder / "a.landsift").read_bytes()
+    paths = [str(folder / raster) for raster in rasters]
+    build_index(paths, index, options, lambda _, note="": notes.append(note))
+    assert notes[-1] == "The index is up to date"
+    assert index.read_bytes() == manifest
+
+
+def test_a_stored_raster_is_not_encoded_again_when_the_others_go(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "landsat_export", tmp_path / "copy")
+    index, notes = folder / "a.landsift", []
+    options = STORED["landsat_export"][1]
+    build_index([str(folder / "mosaic.vrt")], index, options, lambda _, n="": notes.append(n))
+    assert not [note for note in notes if note.startswith("Encoding")]
+    [source] = json.loads(index.read_text())["contents"]["sources"]
+    assert (source["scene"]["bands"], source["scene"]["stretch"]["high"][0]) == ([1, 2, 3], 50_000)

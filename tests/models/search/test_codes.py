@@ -78,7 +78,6 @@ def test_another_code_encodes_no_tile_again_and_answers(own, monkeypatch, code):
     assert finds_the_meadow(index)
     assert len(search_similar(index, Query(text="forest", count=3)).hits) == 3
     update_index(index, hash="planes")
-    assert json.loads(index.read_text())["version"] == 1
     assert len(list(index.with_suffix(".landsift.data").iterdir())) == 2
 
 
