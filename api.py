@@ -1,7 +1,7 @@
 """The Python API. These functions are also the jobs that the worker runs for QGIS."""
 
 from .errors import Cancelled, LandSiftError
-from .imagery.blocks import join_blocks
+from .imagery.sources.drawn import join_blocks
 from .models.diagnostics import describe_worker
 from .models.federated.aggregate import aggregate_models, inspect_models
 from .models.federated.local import train_local_model
@@ -10,6 +10,7 @@ from .models.fewshot.anomalies import find_anomalies
 from .models.fewshot.classify import classify_few_shot, preview_few_shot
 from .models.fewshot.describe import describe_classes
 from .models.fewshot.training import train_few_shot
+from .models.guard import check_outputs
 from .models.index.build import build_index, preview_index
 from .models.index.store import close_indexes
 from .models.index.update import update_index
@@ -75,6 +76,7 @@ __all__ = [
     "aggregate_models",
     "assess_accuracy",
     "build_index",
+    "check_outputs",
     "classify_few_shot",
     "classify_pixels",
     "classify_scenes",

@@ -1,4 +1,4 @@
-"""What all tools share: reading parameters, running a job, and failing in one sentence."""
+"""What all tools share: declaring parameters, reading their values, and writing sinks."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from qgis.core import (
     Qgis,
@@ -15,9 +14,7 @@ from qgis.core import (
     QgsFields,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
-    QgsProcessingException,
     QgsProcessingFeatureSource,
-    QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
@@ -29,41 +26,25 @@ from qgis.core import (
     QgsProcessingUtils,
 )
 
-from ..engine.client import Engine
 from ..errors import LandSiftError
 from ..options.inputs import RasterInput, Region
 from ..options.ranges import Range
-from .destinations import checked_destinations, reload_layers, replaced_file, replaced_table
+from .destinations import replaced_file, replaced_table
 from .geopackage import drafting
+from .guarded import Guarded, Parameters
 from .host import tr
 from .inputs import extent_regions, layers_or_paths, raster_input
 from .raster_parameters import RasterParameter, is_plain_file
 from .sinks import fill, keeping_old
 
-Parameters = dict[str, Any]
 
-_failures: list[QgsProcessingException] = []
-
-
-def forget_failures() -> None:
-    """QGIS never frees a tool's exception, whose frames would keep the inputs open past its end."""
-    while _failures:
-        _failures.pop().__traceback__ = None
-
-
-class Tool(QgsProcessingAlgorithm):
+class Tool(Guarded, QgsProcessingAlgorithm):
     """Subclasses work in `compute`, in the background, where the readers below know the values."""
-
-    def __init__(self, engine: Engine) -> None:
-        super().__init__()
-        self._engine = engine
-        self._refusal = ""
 
     def createInstance(self) -> Tool:
         return type(self)(self._engine)
 
     def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
-        """Runs on the main thread, which layers belong to."""
         names = [d.name() for d in self.parameterDefinitions() if d.type() == "raster"]
         self.rasters: dict[str, RasterInput] = {}
         for name in names:
@@ -75,46 +56,9 @@ class Tool(QgsProcessingAlgorithm):
     def compute(self) -> Parameters:
         raise NotImplementedError
 
-    def prepareAlgorithm(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> bool:
-        forget_failures()
-        try:
-            self.output_files = checked_destinations(self, parameters, context)
-            self.read_layers(parameters, context)
-        except LandSiftError as error:
-            self._refusal = str(error)  # Raised here, its message would not reach a calling script.
-        return True
-
-    def processAlgorithm(
-        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> Parameters:
-        self.values, self.context = parameters, context
-        self.feedback = feedback or QgsProcessingFeedback()
+    def work(self) -> Parameters:
         self._files: dict[str, str] = {}
-        try:
-            if self._refusal:
-                raise LandSiftError(self._refusal)
-            return {**self.compute(), **self._files}
-        except LandSiftError as error:
-            message = str(error)
-        _failures.append(failure := QgsProcessingException(message))
-        raise failure
-
-    def postProcessAlgorithm(
-        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> Parameters:
-        if project := context.project():
-            reload_layers(project, self.output_files)
-        return {}
-
-    def run_job(self, job: str, **arguments: Any) -> Any:
-        return self._engine.run(job, self.report, self.feedback.isCanceled, **arguments)
-
-    def report(self, fraction: float, note: str = "") -> None:
-        self.feedback.setProgress(100 * fraction)
-        if note:
-            self.feedback.setProgressText(note)
+        return {**self.compute(), **self._files}
 
     def fill_sink(
         self,
@@ -130,7 +74,6 @@ class Tool(QgsProcessingAlgorithm):
             with drafting(table) as draft:
                 open_sink = partial(QgsProcessingUtils.createFeatureSink, draft.destination, *shape)
                 fill(open_sink, features, table.file, self.feedback)
-            self.output_files.append(table.file.resolve())
             self._load_on_completion(name, table.source)
             return table.source
         path = replaced_file(self.parameterDefinition(name), self.values, self.context)
@@ -160,7 +103,7 @@ class Tool(QgsProcessingAlgorithm):
     def number(self, name: str) -> float:
         return float(self.parameterAsDouble(self.values, name, self.context))
 
-    def whole(self, name: str) -> int:
+    def integer(self, name: str) -> int:
         return int(self.parameterAsInt(self.values, name, self.context))
 
     def choice(self, name: str) -> str:
@@ -172,6 +115,9 @@ class Tool(QgsProcessingAlgorithm):
     def path(self, name: str) -> str | None:
         return self.parameterAsFile(self.values, name, self.context) or None
 
+    def required_path(self, name: str) -> Path:
+        return _required(name, self.path(name))
+
     def source(self, name: str) -> QgsProcessingFeatureSource | None:
         return self.parameterAsSource(self.values, name, self.context)
 
@@ -179,14 +125,14 @@ class Tool(QgsProcessingAlgorithm):
         self,
         name: str,
         label: str,
-        file_filter: str,
+        file_filter: str = "",
         hint: str = "",
         optional: bool = True,
         advanced: bool = False,
     ) -> None:
-        parameter = QgsProcessingParameterFile(
-            name, label, optional=optional, fileFilter=file_filter
-        )
+        # QGIS's own filter for all files refuses a name without a dot.
+        kinds = file_filter or tr("All files (*)")
+        parameter = QgsProcessingParameterFile(name, label, optional=optional, fileFilter=kinds)
         self.add(parameter, hint, advanced)
 
     def add_flag(self, name: str, label: str, default: bool, hint: str = "") -> None:
@@ -209,6 +155,9 @@ class Tool(QgsProcessingAlgorithm):
         path = self.parameterAsOutputLayer(self.values, name, self.context)
         return Path(path) if path else None
 
+    def required_output(self, name: str) -> Path:
+        return _required(name, self.output(name))
+
     def add_table(self, name: str, label: str) -> None:
         self.add_file_output(name, label, tr("CSV files (*.csv)"), wanted=False)
 
@@ -220,6 +169,9 @@ class Tool(QgsProcessingAlgorithm):
             return None
         self._files[name] = path
         return Path(path)
+
+    def required_file(self, name: str) -> Path:
+        return _required(name, self.file(name))
 
     def add_file_output(
         self, name: str, label: str, file_filter: str, wanted: bool, optional: bool = True
@@ -246,11 +198,17 @@ class Tool(QgsProcessingAlgorithm):
         self.addParameter(parameter)
 
 
+def _required(name: str, path: str | Path | None) -> Path:
+    if not path:
+        raise LandSiftError(tr("{} is empty; name a file.").format(name))
+    return Path(path)
+
+
 def number_parameter(
-    name: str, label: str, allowed: Range, default: float | None, whole: bool = True
+    name: str, label: str, allowed: Range, default: float | None, integer: bool = True
 ) -> QgsProcessingParameterNumber:
     kinds = Qgis.ProcessingNumberParameterType
-    kind = kinds.Integer if whole else kinds.Double
+    kind = kinds.Integer if integer else kinds.Double
     optional = default is None
     return QgsProcessingParameterNumber(
         name, label, kind, default, optional, allowed.low, allowed.high

@@ -27,7 +27,7 @@ class Table:
 
     @classmethod
     def of(cls, destination: str) -> Table:
-        uri = QgsDataSourceUri(destination.removeprefix("ogr:"))
+        uri = QgsDataSourceUri(destination.partition(":")[2])
         return cls(Path(uri.database()), uri.table(), uri.geometryColumn())
 
     @property

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
-from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingProvider
+from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ..engine.client import Engine
-from .base import forget_failures
 from .disasters.classify_scenes import ClassifyScenes
 from .disasters.describe_classes import DescribeClasses
 from .disasters.few_shot_classify import FewShotClassify
@@ -17,6 +14,7 @@ from .disasters.train_few_shot import TrainFewShot
 from .federated.aggregate_models import AggregateModels
 from .federated.simulate_federation import SimulateFederation
 from .federated.train_local_model import TrainLocalModel
+from .guarded import forget_failures
 from .host import icon
 from .landcover.assess_accuracy import AssessAccuracy
 from .landcover.classify_pixels import ClassifyPixels
@@ -33,8 +31,8 @@ from .search.search_similar import SearchSimilar
 from .search.train_hash import TrainHash
 from .search.update_index import UpdateIndex
 from .set_up import SetUp
+from .workflow import WORKFLOWS, Workflow
 
-WORKFLOWS = sorted(Path(__file__).with_name("workflows").glob("*.model3"))
 _TOOLS = (
     SetUp,
     BuildIndex,
@@ -83,13 +81,7 @@ class LandSiftProvider(QgsProcessingProvider):
         for tool in _TOOLS:
             self.addAlgorithm(tool(self._engine))
         for path in WORKFLOWS:
-            self.addAlgorithm(load_workflow(path))
+            self.addAlgorithm(Workflow(self._engine, path))
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]
-
-
-def load_workflow(path: Path) -> QgsProcessingModelAlgorithm:
-    model = QgsProcessingModelAlgorithm()
-    model.fromFile(str(path))
-    return model

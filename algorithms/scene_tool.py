@@ -17,8 +17,8 @@ from ..options.inputs import RasterInput, Region
 from ..options.results import SceneMap
 from ..options.scenes import MODEL_SUFFIX, SCENE_GRID, Examples, SceneInput
 from ..options.search import INDEX_SUFFIX
-from .base import Parameters
 from .features import fields_of, result_crs, tile_features
+from .guarded import Parameters
 from .host import tr
 from .inputs import labelled_regions
 from .styles import area_label, style_on_load, style_tiles

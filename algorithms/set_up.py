@@ -6,7 +6,8 @@ from qgis.core import QgsProcessingOutputString
 from qgis.PyQt.QtGui import QIcon
 
 from ..options.setup import BUILDS
-from .base import Parameters, Tool
+from .base import Tool
+from .guarded import Parameters
 from .host import icon, tr
 from .settings import PYTHON, create_installer, setting
 

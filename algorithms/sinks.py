@@ -12,7 +12,7 @@ from pathlib import Path
 from qgis.core import QgsFeature, QgsFeatureSink, QgsFeedback, QgsVectorLayer
 
 from ..errors import Cancelled, LandSiftError
-from ..options.spreadsheets import inert
+from ..options.spreadsheets import escape_formula
 from .host import tr
 
 _FEATURES_AT_ONCE = 1000
@@ -93,7 +93,7 @@ def _holds(source: str, count: int) -> bool:
 
 def _as_text(features: Iterable[QgsFeature]) -> Iterator[QgsFeature]:
     for feature in features:
-        feature.setAttributes([inert(value) for value in feature.attributes()])
+        feature.setAttributes([escape_formula(value) for value in feature.attributes()])
         yield feature
 
 

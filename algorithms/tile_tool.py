@@ -8,7 +8,6 @@ from qgis.core import (
     Qgis,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
-    QgsProcessingParameterFile,
     QgsProcessingParameterString,
 )
 
@@ -51,7 +50,7 @@ class TileTool(Tool):
         self.add(size, size_hint)
         self.add(
             number_parameter(
-                "OVERLAP", tr("Overlap (%)"), grid.OVERLAP, defaults.overlap, whole=False
+                "OVERLAP", tr("Overlap (%)"), grid.OVERLAP, defaults.overlap, integer=False
             ),
             overlap_hint,
         )
@@ -61,17 +60,14 @@ class TileTool(Tool):
         )
 
     def grid(self) -> GridOptions:
-        size = self.whole("TILE_SIZE") or None
-        return GridOptions(size, self.number("OVERLAP"), self.whole("LEVELS"))
+        size = self.integer("TILE_SIZE") or None
+        return GridOptions(size, self.number("OVERLAP"), self.integer("LEVELS"))
 
     def add_encoder(self) -> None:
         hint = tr("Its weights are downloaded from huggingface.co on first use.")
         self.add_choice("ENCODER", tr("Encoder"), list(PRESETS), advanced=True, hint=hint)
-        self.add(
-            QgsProcessingParameterFile("CHECKPOINT", tr("Local checkpoint"), optional=True),
-            tr("Weights to use instead of downloading, such as RemoteCLIP's."),
-            advanced=True,
-        )
+        hint = tr("Weights to use instead of downloading, such as RemoteCLIP's.")
+        self.add_file("CHECKPOINT", tr("Local checkpoint"), hint=hint, advanced=True)
         self.add(
             QgsProcessingParameterString(
                 "ARCHITECTURE", tr("Architecture of the checkpoint"), optional=True

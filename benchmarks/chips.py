@@ -7,12 +7,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from ..api import EncoderOptions, Examples
-from ..models.cache import cached_array
 from ..models.encoders.identity import identify
 from ..models.fewshot.learner import Learner
 from ..models.index.codes import PLANES
 from ..models.index.index import Index
-from ..models.scenes.examples import Labelled, embed_cuts, find_cuts
+from ..models.scenes.examples import Labelled, embed_examples, find_examples
 from ..models.scenes.names import merge_names
 from ..models.search.evaluation import index_of
 from ..models.words.catalogue import Catalogue
@@ -27,14 +26,14 @@ ENCODER = identify(EncoderOptions())
 def load(name: str) -> tuple[Labelled, np.ndarray]:
     """Return a set, and for each chip the number of the scene that it was cut from."""
     folder = data(f"scenes/{name}")
-    cuts = find_cuts(Examples(folder=str(folder)), [], silent)
-    names, labels = merge_names(cut.name for cut in cuts)
-    vectors = cached_array(lambda: embed_cuts(cuts, ENCODER, False, silent).vectors, ENCODER, cuts)
-    groups = np.arange(len(cuts))
+    windows = find_examples(Examples(folder=str(folder)), None, ENCODER, silent)
+    names, labels = merge_names(each.name for each in windows)
+    vectors = embed_examples(windows, ENCODER, False, silent).vectors
+    groups = np.arange(len(windows))
     if (manifest := folder / "manifest.csv").exists():
         rows = csv.DictReader(manifest.read_text().splitlines())
         sources = {str(folder.absolute() / row["file"]): row["source_file"] for row in rows}
-        groups = np.unique([sources[cut.scene.path] for cut in cuts], return_inverse=True)[1]
+        groups = np.unique([sources[each.raster.path] for each in windows], return_inverse=True)[1]
     return Labelled(names, np.array(labels), vectors), groups
 
 
@@ -52,6 +51,9 @@ def interval(values: object) -> str:
 @contextmanager
 def indexed(name: str) -> Iterator[tuple[Index, Labelled]]:
     """Yield an index whose tiles are the chips of a set, in the set's order."""
-    cuts, given = find_cuts(Examples(folder=str(data(f"scenes/{name}"))), [], silent), load(name)[0]
-    with index_of(cuts, given.vectors, ENCODER, PLANES, silent) as index:
+    windows, given = (
+        find_examples(Examples(folder=str(data(f"scenes/{name}"))), None, ENCODER, silent),
+        load(name)[0],
+    )
+    with index_of(windows, given.vectors, ENCODER, PLANES, silent) as index:
         yield index, given

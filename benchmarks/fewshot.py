@@ -7,9 +7,9 @@ import numpy as np
 
 from ..models.fewshot.episodes import draw_episodes
 from ..models.fewshot.learner import Learner
-from ..models.fewshot.prototypes import Crowd
 from ..models.scenes.examples import Labelled
 from ..models.scenes.head import UNKNOWN
+from ..models.scenes.sample import SceneSample
 from ..models.vectors import unit
 from .chips import default_learner, interval, load
 from .common import header, row
@@ -36,7 +36,7 @@ def main() -> None:
 
 
 def _ours(learner: Learner, support: Labelled, scene: np.ndarray) -> np.ndarray:
-    return learner.fit(support, Crowd(scene))[1].classify(scene)[0]
+    return learner.fit(support, SceneSample(scene))[1].classify(scene)[0]
 
 
 def _plain(support: Labelled, scene: np.ndarray, centre: np.ndarray | int) -> np.ndarray:

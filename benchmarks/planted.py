@@ -8,7 +8,7 @@ import rasterio
 
 from ..api import ImageInput, RasterInput
 from ..devtools.samples import RALEIGH_LEGEND
-from ..imagery.spectra import ROLES
+from ..imagery.sensors import ROLES
 from .common import data
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import api
-from ..imagery.grid import Grid
+from ..imagery.tile_grid import TileGrid
 from ..models.encoders.loading import load_encoder
 from ..models.index.shard import TILE
 from ..models.index.store import Batch, open_index, write_index
@@ -22,7 +22,7 @@ _CLASSES = ("buildings", "forest", "farmland")
 def main() -> None:
     random, banepa = np.random.default_rng(0), open_index(banepa_index())
     source, real = banepa.sources[0], banepa.embeddings(np.arange(len(banepa)))
-    rows = Grid(source.scene, _TILE_SIZE, 0, 1).rows()
+    rows = TileGrid(source.scene.grid, _TILE_SIZE, 0, 1).rows()
     tiles = np.array([(0, 0, x, r.top, r.width, r.height) for r in rows for x in r.lefts], TILE)
     with tempfile.TemporaryDirectory() as folder:
         path, grid = Path(folder, "many.landsift"), api.GridOptions(_TILE_SIZE, 0, 1)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..errors import Cancelled, LandSiftError
 from .environment import worker_variables
+from .jobs import Jobs
 from .process import WorkerProcess
 
 
@@ -38,20 +40,26 @@ class Engine:
         self._busy: set[WorkerProcess] = set()
         self._closed = False
 
-    def run(
+    def jobs(
         self,
-        job: str,
         report: Callable[[float, str], None] = lambda *_: None,
         is_cancelled: Callable[[], bool] = lambda: False,
-        /,
-        **arguments: Any,
+    ) -> Jobs:
+        return Jobs(partial(self._run, report, is_cancelled))
+
+    def _run(
+        self,
+        report: Callable[[float, str], None],
+        is_cancelled: Callable[[], bool],
+        job: str,
+        arguments: tuple[Any, ...],
+        named: dict[str, Any],
     ) -> Any:
-        """Call the function `job` of `landsift.api`, blocking this thread until it ends."""
         if is_cancelled():
             raise Cancelled
         worker = self._acquire()
         try:
-            request = {"job": job, "arguments": arguments, "folder": os.getcwd()}
+            request = {"job": job, "arguments": arguments, "named": named, "folder": os.getcwd()}
             reply = worker.run(request, report, is_cancelled)
         except BaseException:
             worker.stop()  # It may be in the middle of the job.

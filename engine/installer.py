@@ -116,7 +116,7 @@ class Installer:
         self._progress(0.9, "Starting it for the first time")
         engine = Engine(lambda: python, variables=lambda _: self._variables)
         try:
-            info: WorkerInfo = engine.run("describe_worker", lambda *_: None, self._is_cancelled)
+            info = engine.jobs(is_cancelled=self._is_cancelled).describe_worker()
         finally:
             engine.close()
         if build != "light" and not info.device:

@@ -1,6 +1,7 @@
 """The wire format: one JSON object per line.
 
-To the worker: `{"job": name, "arguments": {...}, "folder": cwd}` and `{"cancel": true}`.
+To the worker: `{"job": name, "arguments": [...], "named": {...}, "folder": cwd}` and
+`{"cancel": true}`.
 From it: any number of `{"progress": [fraction, note]}` and `{"temporary": path}`, then one of
 `{"result": value}`, `{"error": sentence}` and `{"cancelled": true}`.
 

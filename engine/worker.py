@@ -13,6 +13,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from inspect import signature
 from pathlib import Path
 from typing import Any, BinaryIO, get_type_hints
 
@@ -100,7 +101,8 @@ def _run(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
     try:
         os.chdir(request["folder"])
         function, parsers = _job(request["job"])
-        parsed = {key: parsers(key)(value) for key, value in request["arguments"].items()}
+        given = signature(function).bind(*request["arguments"], **request["named"]).arguments
+        parsed = {key: parsers(key)(value) for key, value in given.items()}
         return {"result": function(**parsed, progress=progress)}
     except Cancelled:
         return {"cancelled": True}
@@ -109,7 +111,7 @@ def _run(request: dict[str, Any], progress: Progress) -> dict[str, Any]:
     except ImportError as error:
         return {
             "error": f"The Python that LandSift computes with lacks a library ({error}); "
-            "install a full build under Raster > LandSift > Set up."
+            "install it again, as a full build, under Raster > LandSift > Set up."
         }
     except MemoryError:
         return {"error": "The memory ran out; close other programs and run again."}

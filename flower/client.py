@@ -25,7 +25,7 @@ from ..api import (
     train_local_model,
 )
 from ..options.scenes import MODEL_SUFFIX, SCENE_GRID
-from .parcels import DELIVER, pack, unpack
+from .messages import DELIVER, pack, unpack
 
 app = ClientApp()
 _log = logging.getLogger("flwr")

@@ -23,7 +23,7 @@ from ..api import (
 from ..models.model_file import check_model_name
 from ..options.federated import ROUNDS
 from ..options.scenes import MODEL_SUFFIX
-from .parcels import DELIVER, pack, sender, unpack
+from .messages import DELIVER, pack, sender, unpack
 
 app = ServerApp()
 _log = logging.getLogger("flwr")

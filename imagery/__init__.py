@@ -1,1 +1,1 @@
-"""Rasters in and out: opening, stretching, tiling, fingerprinting and safe writing."""
+"""Describe a raster, read it on any pixel grid, cut it into chips, and write results."""

@@ -9,17 +9,14 @@ import rasterio.warp
 import shapely
 import shapely.affinity
 from affine import Affine
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from rasterio._err import CPLE_BaseError  # rasterio raises it but does not export it.
 from rasterio.crs import CRS
 from rasterio.errors import CRSError
-from rasterio.io import DatasetReader
 from shapely.geometry import shape
 
 from ..errors import LandSiftError
-from ..options.inputs import RasterInput, Region
-
-_METRES_PER_RADIAN = 6_371_000
+from ..options.inputs import Region
 
 
 @lru_cache(maxsize=256)
@@ -36,12 +33,6 @@ def parse_crs(text: str) -> CRS:
 def same_crs(first: str | None, second: str | None) -> bool:
     """Tell whether coordinates carry over unchanged. As in QGIS, they do where a CRS is missing."""
     return not first or not second or parse_crs(first) == parse_crs(second)
-
-
-def effective_crs(raster: RasterInput, dataset: DatasetReader) -> str | None:
-    """Return, as WKT, the CRS that the user set, or else the file's."""
-    crs = parse_crs(raster.crs) if raster.crs else dataset.crs
-    return crs.to_wkt(version="WKT2_2019") if crs else None
 
 
 def reproject(
@@ -99,21 +90,6 @@ def on_either_side(
     if turns in ([], [0]):
         return shape
     return shapely.union_all([shapely.affinity.translate(shape, turn) for turn in turns])
-
-
-def pixel_size(
-    transform: Affine, crs_text: str | None, width: int, rows: ArrayLike
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return a pixel's width and height at these rows: in metres, or map units with no CRS."""
-    a, b, _, d, e, f = transform[:6]
-    crs = parse_crs(crs_text) if crs_text else None
-    unit = crs.units_factor[1] if crs else 1.0
-    y = d * width / 2 + e * np.asarray(rows, float) + f
-    east = np.ones_like(y)
-    if crs and crs.is_geographic:  # Its unit is given in radians.
-        east = np.maximum(np.cos(y * unit), 0.01)
-        unit *= _METRES_PER_RADIAN
-    return unit * np.hypot(a * east, d), unit * np.hypot(b * east, e)
 
 
 def to_pixels(geometry: shapely.Geometry, transform: Affine) -> shapely.Geometry:

@@ -4,20 +4,27 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 import stat
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 
 from rasterio.enums import MaskFlags
 
-from .files import container_of, open_raster
+from ..cache import Cache
+from ..options.grid import RASTERS
+from .datasets import absolute, container_of, open_raster
+from .xml_tree import elements
 
-_PIECES = 64
-_SOURCE_BUDGET = 256 * 2**20
+# Stored digests depend on both. Hashing this much takes about a second.
+_SOURCE_BUDGET, _PIECES = 256 * 2**20, 64
 # QGIS writes statistics and pyramids into these as users look at a raster.
 _SIDECARS = (".aux.xml", ".ovr", ".aux", ".rrd")
-_VRT_VALUES = re.compile(r"<(?:SourceBand|ScaleOffset|ScaleRatio|Exponent|LUT)>[^<]*")
+_VRT_VALUES = ("SourceBand", "ScaleOffset", "ScaleRatio", "Exponent", "LUT")
+
+# An entry is a few hundred bytes, so that a copied archive is read only once per worker.
+_file_lists: Cache[list[str]] = Cache(RASTERS.high)
+_digests: Cache[str] = Cache(RASTERS.high)
+_pixel_digests: Cache[str | None] = Cache(RASTERS.high)
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,7 @@ class Fingerprint:
     @classmethod
     def of(cls, path: str, folder: str) -> Fingerprint:
         status = os.stat(path)
-        size, modified_ns = status.st_size, status.st_mtime_ns
-        return cls(relative(path, folder), size, modified_ns, _digest(path, size, modified_ns))
+        return cls(relative(path, folder), status.st_size, status.st_mtime_ns, _digest(path))
 
     def is_untouched(self, folder: str) -> bool:
         return _status(os.path.join(folder, self.name))[:2] == (self.size, self.modified_ns)
@@ -44,7 +50,7 @@ class Fingerprint:
             return False
         now = status.st_size, status.st_mtime_ns
         # A stored index may hold only the first half of a VRT's digest.
-        return now == (self.size, self.modified_ns) or _digest(path, *now).startswith(self.digest)
+        return now == (self.size, self.modified_ns) or _digest(path).startswith(self.digest)
 
 
 def relative(path: str, folder: str) -> str:
@@ -54,19 +60,24 @@ def relative(path: str, folder: str) -> str:
     return os.path.relpath(path, folder).replace(os.sep, "/")
 
 
-def pixel_files(path: str) -> list[str]:
-    """List the files that a raster's pixels come from, through VRTs of VRTs."""
+def dataset_files(path: str) -> list[str]:
+    """List the files that GDAL says a raster consists of, through VRTs of VRTs."""
     with open_raster(path) as dataset:
         names = getattr(dataset, "src_dataset", dataset).files
     files = [os.path.abspath(name) for name in map(container_of, names) if os.path.isfile(name)]
-    nested = [member for name in files[1:] if _is_vrt(name) for member in pixel_files(name)]
-    return [name for name in dict.fromkeys(files + nested) if not name.lower().endswith(_SIDECARS)]
+    nested = [member for name in files[1:] if _is_vrt(name) for member in dataset_files(name)]
+    return list(dict.fromkeys(files + nested))
 
 
-def stamp(path: str) -> int:
-    """Return a number that changes when a raster is rewritten, or any member of a VRT."""
-    own = _status(container_of(path))
-    return hash((own, *map(_status, _members(path, own)))) if _is_vrt(path) else hash(own)
+def pixel_files(path: str) -> list[str]:
+    return [name for name in dataset_files(path) if not name.lower().endswith(_SIDECARS)]
+
+
+def file_version(path: str) -> tuple[str, int]:
+    """Return a cache key that changes when a raster is rewritten, or any member of a VRT."""
+    path, own = absolute(path), _status(container_of(path))
+    members = _file_lists.get((path, own), lambda: pixel_files(path)) if _is_vrt(path) else []
+    return path, hash((own, *map(_status, members)))
 
 
 def _status(path: str) -> tuple[int, ...]:
@@ -74,22 +85,16 @@ def _status(path: str) -> tuple[int, ...]:
     return (status.st_size, status.st_mtime_ns, status.st_ino) if status else ()
 
 
-@lru_cache(maxsize=16)
-def _members(vrt: str, status: object) -> list[str]:
-    return pixel_files(vrt)
-
-
 def pixel_digest(path: str) -> str | None:
     """Hash the pixels of a file that can gain pyramids or layers without them changing.
 
     Returns None for other formats, and for a raster too large to read just for this.
     """
-    status = _status(path)
-    return _pixel_digest(path, status, _status(f"{path}.msk")) if status else None
+    key = (path, status := _status(container_of(path)), _status(f"{path}.msk"))
+    return _pixel_digests.get(key, lambda: _pixel_digest(path)) if status else None
 
 
-@lru_cache(maxsize=2**16)
-def _pixel_digest(path: str, *statuses: object) -> str | None:
+def _pixel_digest(path: str) -> str | None:
     with open_raster(path) as dataset:
         samples = dataset.count * dataset.width * dataset.height
         if dataset.driver not in ("GTiff", "GPKG") or samples > 2 * _SOURCE_BUDGET:
@@ -118,19 +123,26 @@ def sampled_digest(path: str | os.PathLike[str], budget: int) -> str:
     return digest.hexdigest()[:32]
 
 
-@lru_cache(maxsize=2**16)
-def _digest(path: str, size: int, modified_ns: int) -> str:
-    """Size and time only key the cache, so that a copied file is read once per worker."""
-    if not _is_vrt(path):
-        return sampled_digest(path, _SOURCE_BUDGET)
-    # QGIS rewrites a VRT to store statistics, so its layout counts and its text does not.
+def _digest(path: str) -> str:
+    return _digests.get(
+        (path, _status(path)),
+        lambda: _vrt_digest(path) if _is_vrt(path) else sampled_digest(path, _SOURCE_BUDGET),
+    )
+
+
+def _vrt_digest(path: str) -> str:
+    """QGIS rewrites a VRT to store statistics, so its layout counts and its text does not."""
     with open_raster(path) as dataset:
         place = [f"{number:.12g}" for number in dataset.transform.to_gdal()]
         members = [os.path.basename(name) for name in dataset.files if not name.endswith(_SIDECARS)]
-        sources = ("".join(dataset.tags(n, ns="vrt_sources").values()) for n in dataset.indexes)
-        values = [sorted(set(_VRT_VALUES.findall(text))) for text in sources]
+        values = [_vrt_values(dataset.tags(n, ns="vrt_sources").values()) for n in dataset.indexes]
         layout = (dataset.shape, dataset.count, place, members)
     return "".join(hashlib.sha256(repr(of).encode()).hexdigest()[:32] for of in (layout, values))
+
+
+def _vrt_values(sources: Iterable[str]) -> list[str]:
+    found = (element for source in sources for element in elements(source))
+    return sorted({f"<{each.tag}>{each.text}" for each in found if each.tag in _VRT_VALUES})
 
 
 def _is_vrt(path: str) -> bool:

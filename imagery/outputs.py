@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,13 +16,14 @@ from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
 from ..errors import LandSiftError
-from ..options.destinations import check_destinations
 from ..options.results import MapClass
 from .classes import CLASS_TAG, NO_CLASS
-from .files import gdal_settings
-from .fingerprint import pixel_files
-from .frame import Frame
+from .datasets import gdal_settings
+from .pixel_grid import PixelGrid
 from .writing import replacing, writing_to
+
+# The lowest level of deflate is several times faster than the default, for files a little larger.
+GEOTIFF = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class RasterWriter:
 
 @contextmanager
 def create_rasters(
-    frame: Frame, outputs: Mapping[str, tuple[Path, Layout]]
+    grid: PixelGrid, outputs: Mapping[str, tuple[Path, Layout]]
 ) -> Iterator[dict[str, RasterWriter]]:
     with ExitStack() as renames:
         files = {path: renames.enter_context(replacing(path)) for path, _ in outputs.values()}
@@ -67,24 +67,16 @@ def create_rasters(
             writers = {}
             for key, (path, layout) in outputs.items():
                 with failing_as(path):
-                    dataset = closer.enter_context(_create(files[path], frame, layout))
+                    dataset = closer.enter_context(_create(files[path], grid, layout))
                 writers[key] = RasterWriter(path, dataset)
             yield writers
         for path, temporary in files.items():
             with failing_as(path):
-                check_whole(temporary)
+                check_complete(temporary)
     # Statistics and pyramids of a replaced file would be shown as this one's.
     for path in files:
         for suffix in (".aux.xml", ".ovr"):
             Path(f"{path}{suffix}").unlink(missing_ok=True)
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | None]) -> None:
-    """Refuse outputs that cannot be written, or would overwrite an input or each other."""
-    files, names = list(filter(None, outputs)), list(filter(None, inputs))
-    if any(os.path.exists(path) for path in files):
-        names += [part for name in names for part in _parts(name)]
-    check_destinations(files, map(Path, names))
 
 
 def check_geotiff(*paths: Path | None) -> None:
@@ -93,31 +85,11 @@ def check_geotiff(*paths: Path | None) -> None:
             raise LandSiftError(f'The output is a GeoTIFF; end "{path.name}" in .tif.')
 
 
-def _parts(path: str) -> list[str]:
-    """Return the files behind a raster, such as a VRT's members; none for any other input."""
-    try:
-        return pixel_files(path)
-    except LandSiftError:
-        return []
-
-
-def _create(path: Path, frame: Frame, layout: Layout) -> DatasetWriter:
+def _create(path: Path, grid: PixelGrid, layout: Layout) -> DatasetWriter:
     dtype, nodata = layout.storage()
+    shape = (grid.width, grid.height, len(layout.names))
     dataset = rasterio.open(
-        path,
-        "w",
-        "GTiff",
-        frame.width,
-        frame.height,
-        len(layout.names),
-        frame.crs,
-        frame.transform,
-        dtype,
-        nodata,
-        tiled=True,
-        compress="deflate",
-        zlevel=1,
-        bigtiff="if_safer",
+        path, "w", "GTiff", *shape, grid.crs, grid.transform, dtype, nodata, **GEOTIFF
     )
     dataset.descriptions = layout.names
     dataset.update_tags(**layout.tags)
@@ -127,7 +99,7 @@ def _create(path: Path, frame: Frame, layout: Layout) -> DatasetWriter:
     return dataset
 
 
-def check_whole(path: Path) -> None:
+def check_complete(path: Path) -> None:
     """GDAL writes its cache as it closes a file, and a full disk then raises nothing."""
     with rasterio.open(path) as dataset:
         for (row, column), _ in dataset.block_windows(1):

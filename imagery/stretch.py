@@ -11,59 +11,98 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from ..progress import Progress, silent
-from .files import open_raster
-from .pixels import Values, read_values
-from .scene import Scene, Stretch
+from .raster import Raster, Stretch
+from .reader import VISUAL, RasterReader
+from .validity import is_blank
 
-_PERCENTILES = (2, 98)
-_WINDOW_PIXELS = 64
-_WINDOWS_PER_SIDE = 12
-_CHIPS_SAMPLED = 200
-_PIXELS_SAMPLED = 500_000
+Samples = NDArray[np.float64]
+"""(bands, n) stored values, NaN where the ground is not seen."""
+
+_PERCENTILES = (2, 98)  # QGIS's default, so that the encoder sees what the user does.
+# 12 x 12 windows of 64 px sample all of a scene, and decompress only 144 of its blocks.
+_WINDOW_PIXELS, _WINDOWS_PER_SIDE = 64, 12
+# These bound the time and the memory, however many chips there are.
+_CHIPS_SAMPLED, _PIXELS_SAMPLED = 200, 500_000
+# Leaves ten pixels beyond each percentile.
+_MIN_PIXELS = 500
 
 
-def fit_stretches(scenes: Sequence[Scene], progress: Progress = silent) -> list[Scene]:
-    """Give each scene that still needs one a stretch from its 2nd to its 98th percentile."""
-    groups: dict[Hashable, list[Scene]] = defaultdict(list)
-    for scene in scenes:
-        if scene.kind != "colour" and not scene.stretch:
-            groups[_group(scene)].append(scene)
+def fit_stretches(rasters: Sequence[Raster], progress: Progress = silent) -> list[Raster]:
+    """Stretch each raster that still needs it from the 2nd to the 98th percentile of its ground."""
+    groups: dict[Hashable, list[Raster]] = defaultdict(list)
+    for raster in rasters:
+        if not raster.is_picture and not raster.stretch:
+            groups[_group(raster)].append(raster)
     stretches = {}
     for done, (key, group) in enumerate(groups.items()):
-        members = group[:: 1 + len(group) // _CHIPS_SAMPLED]
-        samples = []
-        for scene in members:
+        members, samples = group[:: 1 + len(group) // _CHIPS_SAMPLED], []
+        for raster in members:
             progress(done / len(groups))
-            pixels = _sample(scene)
+            pixels = _ground(raster)
             samples.append(pixels[:, :: 1 + pixels.shape[1] * len(members) // _PIXELS_SAMPLED])
         stretches[key] = percentile_stretch(np.hstack(samples))
-    return [
-        replace(scene, stretch=scene.stretch or stretches.get(_group(scene))) for scene in scenes
-    ]
+    return [r if r.stretch else replace(r, stretch=stretches.get(_group(r))) for r in rasters]
 
 
-def _group(scene: Scene) -> Hashable:
+def match_stretch(raster: Raster, model: Raster) -> Raster:
+    """Stretch `raster` so that unchanged ground looks as in `model`, which has the same grid.
+
+    Equal limits would not do where gain or offset differ, as between Sentinel-2 baselines; nor
+    would each date's own percentiles, which a flood or a cloud moves.
+    """
+    both_pictures = raster.is_picture and model.is_picture
+    if raster.stretch or both_pictures or len(raster.bands) != len(model.bands):
+        return fit_stretches([raster])[0]
+    own, wanted = _sample(raster), _sample(model)
+    common = np.isfinite(own).all(axis=0) & np.isfinite(wanted).all(axis=0)
+    if common.sum() < _MIN_PIXELS:
+        return fit_stretches([raster])[0]
+    gain, offset = _robust_line(wanted[:, common], own[:, common])
+    limits = [model.stretch.low, model.stretch.high] if model.stretch else [[0], [255]]
+    low, high = (gain * np.array(limits) + offset).round(6).tolist()
+    return replace(raster, stretch=Stretch(tuple(low), tuple(high)))
+
+
+def percentile_stretch(pixels: Samples) -> Stretch:
+    limits = []
+    for band in pixels:
+        values = band[~np.isnan(band)] if not np.isnan(band).all() else np.zeros(1)
+        low, high = np.percentile(values, _PERCENTILES)
+        limits.append((low, high) if high > low else (values.min(), values.max()))
+    lows, highs = np.transpose(limits).tolist()
+    return Stretch(tuple(lows), tuple(highs))
+
+
+def _group(raster: Raster) -> Hashable:
     """Chips of one kind share a stretch: on its own, a chip of calm water would turn to noise."""
-    return (scene.kind, scene.band_count, scene.bands) if scene.is_chip else scene.path
+    return (raster.kind, raster.band_count, raster.numbers) if raster.grid.is_chip else raster.path
 
 
-def _sample(scene: Scene) -> NDArray[np.float64]:
-    """Return (bands, n) values, NaN where invalid, reading little however large the raster is."""
-    with open_raster(scene.path) as dataset:
-        pixels = np.hstack([_content(read_values(dataset, scene, w)) for w in spread_over(scene)])
-        if pixels.shape[1] >= _WINDOW_PIXELS**2:
-            return pixels
+def _ground(raster: Raster) -> Samples:
+    """Leave clouds out, unless little else is left: stretched by them, ground is near black."""
+    pixels = _seen(_sample(raster))
+    if pixels.shape[1] < _WINDOW_PIXELS**2 and not raster.grid.is_chip:
         # The data is a thin corridor that the windows missed.
-        shrink = 1 + max(scene.width, scene.height) // 2048
-        return _content(
-            read_values(dataset, scene, Window(0, 0, scene.width, scene.height), shrink)
-        )
+        pixels = _seen(_sample(raster, 1 + max(raster.grid.width, raster.grid.height) // 2048))
+    if raster.masks and pixels.shape[1] < _MIN_PIXELS:
+        return _ground(replace(raster, masks=()))
+    return pixels
 
 
-def spread_over(scene: Scene) -> list[Window]:
-    """Return small windows all over the scene."""
-    rows, columns = _spread(scene.height), _spread(scene.width)
-    return [Window.from_slices(row, column) for row in rows for column in columns]
+def _seen(pixels: Samples) -> Samples:
+    return pixels[:, ~np.isnan(pixels).all(axis=0)]
+
+
+def _sample(raster: Raster, shrink: int | None = None) -> Samples:
+    """Read small windows all over the raster, or with `shrink` all of it coarsely."""
+    rows, columns, parts = _spread(raster.grid.height), _spread(raster.grid.width), []
+    spread = [Window.from_slices(row, column) for row in rows for column in columns]
+    with RasterReader(raster, VISUAL) as reader:
+        for window in [raster.grid.window] if shrink else spread:
+            values, valid = reader.read_stored(window, shrink or 1)
+            valid &= ~is_blank(values) & ~reader.obscured(window, shrink or 1)
+            parts.append(np.where(valid, values.astype(float), np.nan).reshape(len(values), -1))
+    return np.hstack(parts)
 
 
 def _spread(length: int) -> list[tuple[int, int]]:
@@ -73,15 +112,13 @@ def _spread(length: int) -> list[tuple[int, int]]:
     return [(start, start + _WINDOW_PIXELS) for start in starts]
 
 
-def _content(values: Values) -> NDArray[np.float64]:
-    return np.where(values.valid, values.data.astype(float), np.nan)[:, values.content]
-
-
-def percentile_stretch(pixels: NDArray[np.float64]) -> Stretch:
-    limits = []
-    for band in pixels:
-        values = band[~np.isnan(band)] if not np.isnan(band).all() else np.zeros(1)
-        low, high = np.percentile(values, _PERCENTILES)
-        limits.append((low, high) if high > low else (values.min(), values.max()))
-    lows, highs = np.transpose(limits).tolist()
-    return Stretch(tuple(lows), tuple(highs))
+def _robust_line(x: Samples, y: Samples) -> tuple[NDArray[np.float64], ...]:
+    """Return each band's gain and offset from x to y, over the half of the pixels that fit best."""
+    kept = np.ones(x.shape[1], bool)
+    for _ in range(10):
+        spread = y[:, kept].std(axis=1) + 1e-12
+        gain = spread / (x[:, kept].std(axis=1) + 1e-12)
+        offset = np.median(y[:, kept] - gain[:, None] * x[:, kept], axis=1)
+        misfit = np.abs((y.T - gain * x.T - offset) / spread).sum(axis=1)
+        kept = misfit <= np.median(misfit)
+    return gain, offset

@@ -44,7 +44,7 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.unlink()
 
 
-def write_whole(path: Path, content: bytes | memoryview) -> None:
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
     with replacing(path) as temporary, writing_to(path), temporary.open("wb") as file:
         file.write(content)
         file.flush()

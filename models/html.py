@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..imagery.writing import write_whole
+from ..imagery.writing import write_atomically
 from .colours import distinct_colour
 
 _STYLE = """
@@ -28,7 +28,7 @@ figcaption { font-size: 13px }
 def write_page(path: Path, title: str, parts: Iterable[str]) -> None:
     head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
     page = f'<!doctype html><html lang="en">{head}<h1>{escape(title)}</h1>\n' + "\n".join(parts)
-    write_whole(path, page.encode())
+    write_atomically(path, page.encode())
 
 
 def heading(text: str) -> str:

@@ -16,8 +16,8 @@ from pydantic import Field, TypeAdapter, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from ..errors import LandSiftError
-from ..imagery.scale import TileScale
-from ..imagery.writing import write_whole
+from ..imagery.tile_grid import TileScale
+from ..imagery.writing import write_atomically
 from ..options.encoder import PRESETS, EncoderOptions
 from ..options.scenes import MAX_CLASSES, MODEL_SUFFIX
 from .encoders.base import TUNED
@@ -124,7 +124,7 @@ def check_model_name(path: Path | None) -> None:
 
 def write_model(path: Path, header: Header, tensors: Mapping[str, NDArray[Any]]) -> None:
     plain = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
-    write_whole(path, safetensors.numpy.save(plain, header.metadata()))
+    write_atomically(path, safetensors.numpy.save(plain, header.metadata()))
 
 
 def read_model(path: str | os.PathLike[str]) -> ModelFile:

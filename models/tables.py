@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ..errors import LandSiftError
-from ..imagery.writing import write_whole
-from ..options.spreadsheets import inert
+from ..imagery.writing import write_atomically
+from ..options.spreadsheets import escape_formula
 
 _MAX_BYTES = 2**20
 
@@ -60,5 +60,5 @@ def read_table(
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
-    csv.writer(text).writerows([header, *([inert(cell) for cell in row] for row in rows)])
-    write_whole(path, text.getvalue().encode("utf-8-sig"))
+    csv.writer(text).writerows([header, *([escape_formula(cell) for cell in row] for row in rows)])
+    write_atomically(path, text.getvalue().encode("utf-8-sig"))

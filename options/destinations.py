@@ -1,12 +1,20 @@
-"""Where outputs may go. Both QGIS and the worker write some, and ask before they start."""
+"""Files and tables that a job reads or writes, as both QGIS and the worker name them."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import LandSiftError
+
+
+@dataclass(frozen=True)
+class Location:
+    """A file, a folder or a name that GDAL opens; or one `table` of a database file."""
+
+    path: str
+    table: str = ""
 
 
 def file_key(path: str | Path) -> object:
@@ -20,16 +28,10 @@ def file_key(path: str | Path) -> object:
     return os.path.normcase(os.path.abspath(path))
 
 
-def check_destinations(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
-    """Refuse outputs that cannot be written, or would overwrite an input or each other."""
-    taken = set(map(file_key, inputs))
-    for path in outputs:
-        if file_key(path) in taken:
-            raise LandSiftError(f'"{path}" is an input or another output; choose another name.')
-        taken.add(file_key(path))
-        folder = next((above for above in path.absolute().parents if os.path.exists(above)), path)
-        is_in_the_way = os.path.isdir(path) and path.suffix.lower() != ".gdb"
-        if is_in_the_way or not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
-            raise LandSiftError(
-                f'"{path}" cannot be written; name a file in a folder that you may write to.'
-            )
+def check_writable(path: Path) -> None:
+    folder = next((above for above in path.absolute().parents if os.path.exists(above)), path)
+    is_in_the_way = os.path.isdir(path) and path.suffix.lower() != ".gdb"
+    if is_in_the_way or not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        raise LandSiftError(
+            f'"{path}" cannot be written; name a file in a folder that you may write to.'
+        )

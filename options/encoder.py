@@ -7,19 +7,40 @@ from dataclasses import dataclass, replace
 from ..errors import LandSiftError
 from .ranges import check_choice
 
+RGB = ("red", "green", "blue")
+
+
+@dataclass(frozen=True)
+class Family:
+    """Encoders that take the same input, and run by the same code.
+
+    Attributes:
+        preprocessing: Stored with embeddings. Change it with anything that changes them.
+        module: The file in `models/encoders` whose `load` returns the encoder.
+        bands: The roles of the bands that it wants. `RGB` comes as a stretched 8-bit picture,
+            and any others as reflectance.
+        dense: It runs once over big windows, so that overlapping tiles share the work.
+    """
+
+    preprocessing: str
+    module: str
+    bands: tuple[str, ...] = RGB
+    dense: bool = False
+
+
+PER_TILE = Family("rgb8-bicubic-texture-1", "torch_encoder")
+_DENSE = Family("rgb8-bicubic-dense-1", "dense_encoder", dense=True)
+
 
 @dataclass(frozen=True)
 class Preset:
-    """Weights in the timm organisation on huggingface.co, pinned to a commit.
-
-    A `dense` preset runs once over big windows, so that overlapping tiles share the work.
-    """
+    """Weights on huggingface.co, pinned to a commit."""
 
     architecture: str
     repository: str
     file: str
     revision: str
-    dense: bool = False
+    family: Family = PER_TILE
 
 
 _OPEN_CLIP, _TIMM = "open_clip_model.safetensors", "model.safetensors"
@@ -62,7 +83,7 @@ PRESETS = {
         "491b427b45c94c7fb0e78b5474cc919aff584bbf",  # pragma: allowlist secret
     ),
 }
-PRESETS["fast"] = replace(PRESETS["resnet18"], dense=True)
+PRESETS["fast"] = replace(PRESETS["resnet18"], family=_DENSE)
 
 
 @dataclass(frozen=True)

@@ -154,7 +154,7 @@ class SceneMap:
 
 
 @dataclass(frozen=True)
-class Doubt:
+class UncertainTile:
     """A tile that is worth a look, with the class that it has now."""
 
     corners: list[list[float]]
@@ -168,7 +168,7 @@ class Preview:
 
     path: str
     classes: list[ClassArea]
-    doubts: list[Doubt]
+    uncertain: list[UncertainTile]
     crs: str | None
 
 

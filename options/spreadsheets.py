@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 
-def inert(cell: object) -> object:
+def escape_formula(cell: object) -> object:
     """Keep a spreadsheet from running a class name or a path as a formula."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell

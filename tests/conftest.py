@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from hypothesis import settings
 from PIL import Image
 from qgis.core import QgsLayerTreeModel, QgsProject
 from qgis.gui import QgsLayerTreeView
@@ -13,6 +14,10 @@ from landsift.devtools.environment import enable_plugin
 from landsift.tests import town
 from landsift.tests.helpers import TWO_LEVELS, aerial, meadow, write_raster
 from landsift.tests.landscape import Landscape
+
+# The same examples in every run, and no verdict on speed.
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
+settings.load_profile("seeded")
 
 
 @pytest.hookimpl(tryfirst=True)

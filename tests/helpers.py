@@ -11,8 +11,8 @@ from qgis.PyQt.QtCore import QCoreApplication
 
 from landsift.api import GridOptions, IndexOptions, RasterInput, Region
 from landsift.devtools import samples
-from landsift.imagery.files import open_raster
-from landsift.imagery.scene import describe
+from landsift.imagery.datasets import open_raster
+from landsift.imagery.sources.describe import describe_for_encoder
 from landsift.imagery.stretch import fit_stretches
 
 UTM = "EPSG:32612"
@@ -46,10 +46,9 @@ def write_raster(path, pixels, transform=HALF_METRE, crs=UTM, driver=None, **pro
     return path
 
 
-def scene_of(path, **overrides):
-    with open_raster(str(path)) as dataset:
-        [scene] = fit_stretches([describe(dataset, RasterInput(str(path), **overrides))])
-    return scene
+def raster_of(path, **overrides):
+    """Describe a file as the default encoder sees it."""
+    return fit_stretches([describe_for_encoder(RasterInput(str(path), **overrides))])[0]
 
 
 def outline(window, transform=HALF_METRE):

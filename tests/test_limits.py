@@ -161,14 +161,14 @@ def test_indexing_a_vrt_of_addresses_allows_it_on_this_machine(server, tmp_path,
     index, query, notes = tmp_path / "a.landsift", api.Query((region_of(TREE),)), []
     # In a worker, since rasterio can hold the interpreter's lock while this server must answer.
     engine = Engine(lambda: Path(sys.executable))
-    engine.run("build_index", rasters=[vrt], output=index, options=FEW_TILES)
-    assert engine.run("search_similar", index=index, query=query).hits
+    engine.jobs().build_index(rasters=[vrt], output=index, options=FEW_TILES)
+    assert engine.jobs().search_similar(index=index, query=query).hits
     monkeypatch.setenv("LANDSIFT_CACHE", str(tmp_path / "another machine"))
     with pytest.raises(api.LandSiftError, match="may reach the network"):
-        engine.run("search_similar", index=index, query=query)
-    engine.run("update_index", lambda _, note: notes.append(note), index=index, add=[vrt])
+        engine.jobs().search_similar(index=index, query=query)
+    engine.jobs(lambda _, note: notes.append(note)).update_index(index=index, add=[vrt])
     assert "The index is up to date" in notes
-    assert engine.run("search_similar", index=index, query=query).hits
+    assert engine.jobs().search_similar(index=index, query=query).hits
     engine.close()
 
 

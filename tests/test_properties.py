@@ -3,28 +3,18 @@
 import json
 import shutil
 import traceback
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
-from affine import Affine
-from rasterio.windows import Window
 
 from landsift import api
-from landsift.imagery.aligned import Aligned
 from landsift.imagery.fingerprint import sampled_digest
-from landsift.imagery.frame import Frame
-from landsift.imagery.grid import Grid
-from landsift.imagery.scene import Scene
-from landsift.models.encoders.identity import identify
-from landsift.models.index.blocks import blocks_of
 from landsift.models.index.hashing import Hasher
-from landsift.models.index.plan import plan_grids
 from landsift.models.vectors import unit
 from landsift.tests import town
-from landsift.tests.helpers import HALF_METRE, UTM, write_raster
 
 STORED = Path(__file__).parent / "models"
 ODD_VALUES = (
@@ -52,53 +42,6 @@ def random(request):
     return np.random.default_rng(request.param)
 
 
-def any_grid(random):
-    width, height, size = random.integers((1, 1, 8), (700, 700, 200)).tolist()
-    pixel = (0, 1, 0, 0, 0, -random.choice([1, 1, 0.5, 3]))
-    scene = Scene("a", width, height, pixel, None, 3, (1, 2, 3), "colour", ())
-    return Grid(scene, size, random.uniform(0, 75), int(random.integers(1, 4)))
-
-
-def test_each_level_of_a_grid_covers_the_raster_and_stays_inside(random):
-    grid = any_grid(random)
-    shape = (grid.scene.height, grid.scene.width)
-    levels = {}
-    for row in grid.rows():
-        windows = levels.setdefault(row.level, [])
-        windows += row.windows()
-    for windows in levels.values():
-        covered = np.zeros(shape, bool)
-        for left, top, width, height in windows:
-            assert covered[top : top + height, left : left + width].shape == (height, width)
-            covered[top : top + height, left : left + width] = True
-        assert (covered.all(), len(set(windows))) == (True, len(windows))
-
-
-@pytest.mark.parametrize("encoder", ["clip-vit-b32", "fast"])
-def test_blocks_hold_each_tile_once_from_wherever_they_start(random, encoder):
-    plan, identity = (
-        plan_grids([any_grid(random) for _ in range(3)]),
-        identify(api.EncoderOptions(encoder)),
-    )
-
-    def tiles(start, size):
-        return [
-            tile
-            for block in blocks_of(plan, identity, start, size)
-            for tile in block.tiles.tolist()
-        ]
-
-    everything, start = tiles(0, 8), int(random.integers(sum(plan.counts)))
-    wanted = [
-        (n, row.level, *w)
-        for n, g in enumerate(plan.grids)
-        for row in g.rows()
-        for w in row.windows()
-    ]
-    assert sorted(everything) == sorted(wanted)
-    assert tiles(start, int(random.integers(1, 99))) == everything[start:]
-
-
 def test_hamming_distance_follows_the_angle(random):
     vectors = unit(random.normal(size=(400, random.integers(8, 100))).astype("f4"))
     hasher = Hasher.fit(vectors, vectors.mean(axis=0))
@@ -109,23 +52,6 @@ def test_hamming_distance_follows_the_angle(random):
     bits = hasher.differing_bits(centred[0], codes)
     angles = np.arccos((unit(centred) @ unit(centred[0])).clip(-1, 1))
     assert np.abs(bits / hasher.bits - angles / np.pi).mean() < 0.03
-
-
-def test_an_aligned_pixel_is_the_one_under_its_centre(random, tmp_path):
-    numbers = np.arange(1, 60 * 80 + 1, dtype="i4").reshape(1, 60, 80)
-    path = write_raster(tmp_path / "a.tif", numbers)
-    move = Affine.translation(*random.integers(-20, 20, 2))
-    if random.random() < 0.7:
-        move @= Affine.rotation(random.uniform(-40, 40)) @ Affine.scale(*random.uniform(0.4, 2, 2))
-    frame = Frame("frame", HALF_METRE @ move, UTM, 70, 50)
-    window = Window(*random.integers(-9, 9, 2).tolist(), 64, 64)
-    with ExitStack() as closer:
-        [found], valid = Aligned(api.RasterInput(str(path)), frame, closer).read([1], window)
-    rows, columns = np.mgrid[:64, :64] + np.array([window.row_off, window.col_off])[:, None, None]
-    x, y = np.floor(move @ (columns + 0.5, rows + 0.5))
-    inside = (x >= 0) & (x < 80) & (y >= 0) & (y < 60)
-    inside &= (columns >= 0) & (columns < 70) & (rows >= 0) & (rows < 50)
-    assert np.mean(np.where(valid, found, 0) == np.where(inside, 1 + y * 80 + x, 0)) > 0.99
 
 
 @pytest.mark.parametrize("method", ["fedavg", "median", "trimmed_mean", "krum", "consensus"])

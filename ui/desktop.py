@@ -11,8 +11,8 @@ from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import QFrame, QMenu, QPushButton, QScrollArea
 
 from ..algorithms.host import icon, tr
-from ..algorithms.provider import WORKFLOWS, load_workflow
 from ..algorithms.settings import chosen_python
+from ..algorithms.workflow import WORKFLOWS, editable_model
 from ..engine.client import Engine
 from .disaster_dock import DisasterDock
 from .federation_dock import FederationDock
@@ -46,7 +46,7 @@ class Desktop:
         workflows = self._menu.addMenu(tr("Open a workflow in the modeler"))
         for path in WORKFLOWS:
             workflows.addAction(
-                load_workflow(path).displayName(), partial(self.open_workflow, path)
+                editable_model(path).displayName(), partial(self.open_workflow, path)
             )
         self._toolbar.addAction(self._menu.addAction(icon("setup"), tr("Set up…"), self.setup.show))
         iface.rasterMenu().addMenu(self._menu)
@@ -67,7 +67,7 @@ class Desktop:
         from processing.modeler.ModelerDialog import ModelerDialog
 
         # Without a file, saving asks for one: a plugin update would overwrite the shipped one.
-        (model := load_workflow(path)).setSourceFilePath("")
+        (model := editable_model(path)).setSourceFilePath("")
         self.modeler = ModelerDialog.create(model)
         self.modeler.show()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from pathlib import Path
 
 from qgis.core import (
     Qgis,
@@ -203,15 +204,11 @@ class DisasterDock(QgsDockWidget):
         except LandSiftError as error:
             self.status.warn(str(error))
             return
-        arguments = {
-            "scene": scene,
-            "examples": Examples(examples.places()),
-            "options": FewShotOptions(tuple(examples.counts())),
-            "output": QgsProcessingUtils.generateTempFilename("classes.tif"),
-        }
+        marks, options = Examples(examples.places()), FewShotOptions(tuple(examples.counts()))
+        output = Path(QgsProcessingUtils.generateTempFilename("classes.tif"))
 
         def work(task: JobTask) -> None:
-            task.show(self._show, task.job("preview_few_shot", **arguments))
+            task.show(self._show, task.jobs.preview_few_shot(scene, marks, output, options))
 
         title, status = tr("Classifying"), self.status
         status.say(f"{title}…")

@@ -6,7 +6,7 @@ import html
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from qgis.core import QgsApplication
 from qgis.gui import QgsDockWidget, QgsFileWidget
@@ -28,12 +28,15 @@ from qgis.PyQt.QtWidgets import (
 from ..algorithms.host import icon, tr
 from ..algorithms.scene_tool import model_filter
 from ..engine.client import Engine
+from ..engine.jobs import Jobs
 from ..options.federated import METHODS, AggregateOptions
 from ..options.results import Aggregation, SiteFile
 from ..options.scenes import MODEL_SUFFIX
 from .status import Status, confirm
 from .tasks import JobTask, TaskLane
 from .tool_dialogs import open_tool
+
+_T = TypeVar("_T")
 
 
 class FederationDock(QgsDockWidget):
@@ -121,15 +124,16 @@ class FederationDock(QgsDockWidget):
         for button in (self.run_button, self.report_button, self.map_button):
             button.setEnabled(False)
         if self._files:
+            files = list(map(Path, self._files))
             self._start(
-                tr("Reading the files"), self._show_files, "inspect_models", models=self._files
+                tr("Reading the files"), self._show_files, lambda j: j.inspect_models(files)
             )
         else:
             self.status.say(tr("Add the file that each site has sent."))
 
-    def _start(self, title: str, show: Callable[[Any], None], job: str, **arguments: Any) -> None:
+    def _start(self, title: str, show: Callable[[_T], None], job: Callable[[Jobs], _T]) -> None:
         def work(task: JobTask) -> None:
-            task.show(show, task.job(job, **arguments))
+            task.show(show, job(task.jobs))
 
         self.status.say(f"{title}…")
         self.runs.start(JobTask(title, self._engine, work, self.status.warn, self.status.say))
@@ -161,14 +165,11 @@ class FederationDock(QgsDockWidget):
         replaced = [file.name for file in (model, _report_of(model)) if file.exists()]
         if replaced and not confirm(self, tr("Replace {}?").format(", ".join(replaced))):
             return
+        files, options = list(map(Path, self._files)), AggregateOptions(self.method.currentText())
         self._start(
             tr("Aggregating"),
             partial(self._show_result, model),
-            "aggregate_models",
-            models=self._files,
-            output=model,
-            options=AggregateOptions(self.method.currentText()),
-            report=_report_of(model),
+            lambda jobs: jobs.aggregate_models(files, model, options, _report_of(model)),
         )
 
     def _show_result(self, model: Path, result: Aggregation) -> None:

@@ -127,11 +127,11 @@ class IndexPanel(QWidget):
 
     def _examine(self, raster: RasterInput | None, index: Path, task: JobTask) -> None:
         if index.exists():
-            task.show(self._accept, task.job("prepare_search", index=index))
+            task.show(self._accept, task.jobs.prepare_search(index=index))
         elif raster is None:
             task.show(self._offer_build, tr("an area that you choose, fetched from the layer"))
         else:
-            task.show(self._offer_build, task.job("preview_index", rasters=[raster]))
+            task.show(self._offer_build, task.jobs.preview_index(rasters=[raster]))
 
     def _accept(self, summary: IndexSummary) -> None:
         self.status.say(tr("{:,} tiles, encoded with {}.").format(summary.tiles, summary.encoder))
@@ -157,7 +157,7 @@ class IndexPanel(QWidget):
         remember_index(self.layers.currentLayer(), index)
 
         def work(task: JobTask) -> None:
-            task.job("build_index", rasters=[raster], output=index)
+            task.jobs.build_index(rasters=[raster], output=index)
             task.show(self.build_status.hide)
 
         title, status = tr("Indexing {}").format(Path(raster.path).name), self.build_status

@@ -142,17 +142,13 @@ class LandCoverDock(QgsDockWidget):
         folder = next(folder for folder in folders if not os.path.exists(folder))
         paths = {name: folder / f"{name}.tif" for name in _stages()}
         surfaces = self._raster("DEM"), self._raster("NIGHT_LIGHTS")
-        arguments = {
-            "output": paths.pop("output"),
-            "before": self._image("BEFORE"),
-            "options": UpdateOptions(RefineOptions(legend, None, *surfaces)),
-            "extras": UpdateOutputs(
-                transitions=folder / "transitions.csv", report=folder / "report.html", **paths
-            ),
-        }
+        output, before = paths.pop("output"), self._image("BEFORE")
+        options = UpdateOptions(RefineOptions(legend, None, *surfaces))
+        tables = {"transitions": folder / "transitions.csv", "report": folder / "report.html"}
+        extras = UpdateOutputs(**tables, **paths)
 
         def work(task: JobTask) -> None:
-            written = task.job("update_landcover", old_map=old_map, after=after, **arguments)
+            written = task.jobs.update_landcover(old_map, after, output, before, options, extras)
             task.show(self._show_stages, written, folder)
 
         return work

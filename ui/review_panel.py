@@ -12,7 +12,7 @@ from qgis.PyQt.QtWidgets import QComboBox, QGridLayout, QGroupBox, QLabel, QPush
 
 from ..algorithms.features import polygon, result_crs
 from ..algorithms.host import tr
-from ..options.results import Doubt, Preview
+from ..options.results import Preview, UncertainTile
 from ..options.scenes import UNKNOWN_NAME
 from .layers import go_to
 
@@ -23,7 +23,7 @@ class ReviewPanel(QGroupBox):
     def __init__(self, canvas: QgsMapCanvas) -> None:
         super().__init__(tr("Least certain tiles"))
         self._canvas, self._crs = canvas, QgsCoordinateReferenceSystem()
-        self._doubts: list[Doubt] = []
+        self._doubts: list[UncertainTile] = []
         self._seen: list[list[list[float]]] = []
         self._outline: QgsRubberBand | None = None
         self.label = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
@@ -53,7 +53,7 @@ class ReviewPanel(QGroupBox):
             widget.setEnabled(False)
 
     def offer(self, preview: Preview) -> None:
-        self._doubts, self._crs = preview.doubts, result_crs(preview)
+        self._doubts, self._crs = preview.uncertain, result_crs(preview)
         self._set_answers(entry.name for entry in preview.classes if entry.name != UNKNOWN_NAME)
         self.setEnabled(True)
 

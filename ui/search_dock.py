@@ -128,7 +128,7 @@ class SearchDock(QgsDockWidget):
         self.searches.start(JobTask(title, self._engine, job, self._fail, self.status.say))
 
     def _export(self, index: Path, query: Query, task: JobTask) -> None:
-        result: SearchResult = task.job("search_similar", index=index, query=query)
+        result = task.jobs.search_similar(index=index, query=query)
         task.show(self._show_matches, result_layers.write_hits(result), len(result.hits))
 
     def _show_matches(self, file: str, count: int) -> None:
@@ -138,17 +138,17 @@ class SearchDock(QgsDockWidget):
 
     def _find(self, index: Path, query: Query, task: JobTask) -> None:
         """Runs in the background. The hits come first; pictures follow as they are made."""
-        result: SearchResult = task.job("search_similar", index=index, query=query)
+        result = task.jobs.search_similar(index=index, query=query)
         task.show(self._show_hits, result)
         tiles = [hit.tile for hit in result.hits]
         for start in range(0, len(tiles), _THUMBNAILS_AT_ONCE):
             batch = tiles[start : start + _THUMBNAILS_AT_ONCE]
-            pictures = task.job("render_thumbnails", index=index, tiles=batch)
+            pictures = task.jobs.render_thumbnails(index=index, tiles=batch)
             task.show(self.hits.show_thumbnails, start, pictures)
             if start == 0 and result.heatmap:
-                output = QgsProcessingUtils.generateTempFilename("similarity.tif")
-                heatmap = task.job(
-                    "write_heatmap", index=index, request=result.heatmap, output=output
+                output = Path(QgsProcessingUtils.generateTempFilename("similarity.tif"))
+                heatmap = task.jobs.write_heatmap(
+                    index=index, request=result.heatmap, output=output
                 )
                 task.show(result_layers.show_heatmap, heatmap, result_crs(result))
 

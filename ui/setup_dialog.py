@@ -113,7 +113,7 @@ class SetupDialog(QDialog):
             return
         if settings.chosen_python():
             self._start(
-                tr("Checking"), lambda task: task.show(self._show, task.job("describe_worker"))
+                tr("Checking"), lambda task: task.show(self._show, task.jobs.describe_worker())
             )
         else:
             self.status.say(tr("Nothing is installed yet. Choose a build, and press Install."))
@@ -123,7 +123,7 @@ class SetupDialog(QDialog):
 
         def work(task: JobTask) -> None:
             settings.create_installer(task.report, task.isCanceled).install(build)
-            task.show(self._show, task.job("describe_worker"))
+            task.show(self._show, task.jobs.describe_worker())
 
         self._start(tr("Installing"), work, lengthy=True)
 

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from qgis.core import QgsApplication, QgsTask
 from qgis.PyQt.QtCore import QObject, pyqtSignal, pyqtSlot
 
 from ..engine.client import Engine
+from ..engine.jobs import Jobs
 from ..errors import Cancelled, LandSiftError
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVarTuple, Unpack
+
+    _Ts = TypeVarTuple("_Ts")
 
 
 class JobTask(QgsTask):
-    """Calls `work(task)` in a thread, which runs jobs with `job` and reaches the UI by `show`."""
+    """Calls `work(task)` in a thread, which runs `jobs` and reaches the UI by `show`."""
 
     shown = pyqtSignal(object)
 
@@ -33,10 +39,11 @@ class JobTask(QgsTask):
         super().__init__(title, flags)
         self._engine, self._work, self._on_error, self._on_note = engine, work, on_error, on_note
 
-    def job(self, name: str, **arguments: Any) -> Any:
-        return self._engine.run(name, self.report, self.isCanceled, **arguments)
+    @property
+    def jobs(self) -> Jobs:
+        return self._engine.jobs(self.report, self.isCanceled)
 
-    def show(self, callback: Callable[..., None], *arguments: Any) -> None:
+    def show(self, callback: Callable[[Unpack[_Ts]], None], *arguments: Unpack[_Ts]) -> None:
         self.shown.emit(partial(callback, *arguments))
 
     def run(self) -> bool:

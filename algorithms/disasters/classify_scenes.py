@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..base import Parameters
+from ..guarded import Parameters
 from ..host import tr
 from ..scene_tool import model_filter
 from .base import DisasterTool
@@ -29,10 +29,9 @@ class ClassifyScenes(DisasterTool):
         self.add_map(tr("Classified tiles"))
 
     def compute(self) -> Parameters:
-        found = self.run_job(
-            "classify_scenes",
+        found = self.jobs.classify_scenes(
             scene=self.scene(),
-            model=self.path("MODEL"),
+            model=self.required_path("MODEL"),
             areas=self.file("AREAS"),
             unknown=self.flag("UNKNOWN"),
         )

@@ -12,7 +12,8 @@ from qgis.core import (
 
 from ...errors import LandSiftError
 from ...options.fewshot import SENTENCES, SENTENCES_PER_CLASS, Endpoint
-from ..base import Parameters, number_parameter
+from ..base import number_parameter
+from ..guarded import Parameters
 from ..host import tr
 from ..inputs import split_names
 from .base import DisasterTool
@@ -57,12 +58,11 @@ class DescribeClasses(DisasterTool):
         self._headers = _headers(configuration) if configuration else {}
 
     def compute(self) -> Parameters:
-        self.run_job(
-            "describe_classes",
+        self.jobs.describe_classes(
             names=split_names(self.text("CLASSES")),
             endpoint=Endpoint(self.text("ENDPOINT"), self.text("MODEL"), self._headers),
-            output=self.file("OUTPUT"),
-            sentences=self.whole("SENTENCES"),
+            output=self.required_file("OUTPUT"),
+            sentences=self.integer("SENTENCES"),
         )
         return {}
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from qgis.core import QgsProcessingParameterString
 
 from ...options.fewshot import ALPHA, FewShotOptions
-from ..base import Parameters, number_parameter
+from ..base import number_parameter
+from ..guarded import Parameters
 from ..host import tr
 from ..inputs import split_names
 from ..scene_tool import model_filter
@@ -58,8 +59,7 @@ class FewShotClassify(DisasterTool):
             self.number("ALPHA"),
             self.flag("UNKNOWN"),
         )
-        found = self.run_job(
-            "classify_few_shot",
+        found = self.jobs.classify_few_shot(
             scene=self.scene(),
             examples=self.examples(),
             options=options,

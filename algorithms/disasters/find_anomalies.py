@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from ...options.results import Heatmap
-from ..base import Parameters
+from ..guarded import Parameters
 from ..host import tr
 from ..styles import style_heatmap, style_on_load
 from .base import DisasterTool
@@ -37,8 +37,7 @@ class FindAnomalies(DisasterTool):
 
     def compute(self) -> Parameters:
         heatmap = self.output("HEATMAP")
-        found = self.run_job(
-            "find_anomalies",
+        found = self.jobs.find_anomalies(
             scene=self.scene(),
             before=self.image("BEFORE"),
             before_mask=self.rasters.get("BEFORE_MASK"),

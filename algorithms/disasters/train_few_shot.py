@@ -6,8 +6,8 @@ from qgis.core import QgsProcessingOutputNumber
 
 from ...options import fewshot
 from ...options.fewshot import EpisodeOptions
-from ...options.results import Training
-from ..base import Parameters, number_parameter
+from ..base import number_parameter
+from ..guarded import Parameters
 from ..host import tr
 from ..scene_tool import model_filter
 from .base import DisasterTool
@@ -43,7 +43,7 @@ class TrainFewShot(DisasterTool):
             ("ALPHA", tr("Weight of the words"), fewshot.ALPHA),
         ):
             default = getattr(EpisodeOptions, name.lower())
-            parameter = number_parameter(name, label, allowed, default, whole=name in _COUNTS)
+            parameter = number_parameter(name, label, allowed, default, integer=name in _COUNTS)
             self.add(parameter, advanced=name != "EPISODES")
         self.add_flag("UNFREEZE", tr("Train the image encoder too (for a GPU)"), False)
         self.add_example_options()
@@ -58,12 +58,11 @@ class TrainFewShot(DisasterTool):
             unfreeze=self.flag("UNFREEZE"),
             descriptions=self.path("DESCRIPTIONS"),
             encoder=self.encoder(),
-            **{name.lower(): self.whole(name) for name in _COUNTS},
+            **{name.lower(): self.integer(name) for name in _COUNTS},
         )
-        training: Training = self.run_job(
-            "train_few_shot",
+        training = self.jobs.train_few_shot(
             examples=self.examples(),
-            output=self.file("OUTPUT"),
+            output=self.required_file("OUTPUT"),
             scene=self.scene_if_any(),
             options=options,
             report=self.file("REPORT"),

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from qgis.core import Qgis, QgsProcessingParameterMultipleLayers, QgsProcessingParameterString
 
 from ...errors import LandSiftError
 from ...options import federated
 from ...options.federated import AggregateOptions
-from ...options.results import Aggregation
-from ..base import Parameters, number_parameter
+from ..base import number_parameter
+from ..guarded import Parameters
 from ..host import tr
 from ..scene_tool import model_filter
 from .base import FederatedTool
@@ -55,14 +56,13 @@ class AggregateModels(FederatedTool):
             self.choice("METHOD"),
             _parse_weights(self.text("WEIGHTS")),
             self.number("TRIM"),
-            self.whole("BAD_SITES"),
+            self.integer("BAD_SITES"),
             self.graph(),
-            self.whole("SEED"),
+            self.integer("SEED"),
         )
-        result: Aggregation = self.run_job(
-            "aggregate_models",
-            models=self.parameterAsFileList(self.values, "MODELS", self.context),
-            output=self.file("OUTPUT"),
+        result = self.jobs.aggregate_models(
+            models=[*map(Path, self.parameterAsFileList(self.values, "MODELS", self.context))],
+            output=self.required_file("OUTPUT"),
             options=options,
             report=self.file("REPORT"),
         )

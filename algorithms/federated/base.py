@@ -83,5 +83,5 @@ class FederatedTool(SceneTool):
             places = labelled_regions(source, field)
         elif regions := feature_regions(source):
             places = LabelledRegions(regions, ("",) * len(regions))
-        reach, rounds = self.number("RANGE") or None, self.whole("CONSENSUS_ROUNDS") or None
+        reach, rounds = self.number("RANGE") or None, self.integer("CONSENSUS_ROUNDS") or None
         return GraphOptions(self.choice("TOPOLOGY"), places, reach, rounds)

@@ -14,8 +14,9 @@ from qgis.core import (
 from ...options import federated
 from ...options.federated import LocalOptions, SimulationOptions
 from ...options.results import Simulation
-from ..base import Parameters, number_parameter
+from ..base import number_parameter
 from ..features import features_of, fields_of
+from ..guarded import Parameters
 from ..host import tr
 from ..scene_tool import model_filter
 from ..styles import style_links, style_nodes, style_on_load
@@ -43,14 +44,14 @@ class SimulateFederation(FederatedTool):
         self.add_input(tr("Image that the points or polygons are on"))
         self.add_choice("METHOD", tr("Method"), federated.SIMULATED, advanced=False)
         self.add_choice("SPLIT", tr("How classes are spread"), federated.SPLITS, advanced=False)
-        for name, label, allowed, whole in (
+        for name, label, allowed, integer in (
             ("CLIENTS", tr("Clients"), federated.CLIENTS, True),
             ("ROUNDS", tr("Rounds"), federated.ROUNDS, True),
             ("TRAIN_SHARE", tr("Examples for training (%)"), federated.TRAIN_SHARE, False),
             ("CONCENTRATION", tr("Dirichlet concentration"), federated.CONCENTRATION, False),
         ):
             default = getattr(SimulationOptions, name.lower())
-            self.add(number_parameter(name, label, allowed, default, whole), advanced=not whole)
+            self.add(number_parameter(name, label, allowed, default, integer), advanced=not integer)
         self.add_gradient_options()
         self.add_graph(SimulationOptions.graph.rounds)
         self.add_example_options()
@@ -66,21 +67,20 @@ class SimulateFederation(FederatedTool):
 
     def compute(self) -> Parameters:
         local = LocalOptions(
-            "head", self.whole("EPOCHS"), self.number("PROXIMAL"), 1, self.encoder()
+            "head", self.integer("EPOCHS"), self.number("PROXIMAL"), 1, self.encoder()
         )
         options = SimulationOptions(
             self.choice("METHOD"),
-            self.whole("CLIENTS"),
-            self.whole("ROUNDS"),
+            self.integer("CLIENTS"),
+            self.integer("ROUNDS"),
             self.number("TRAIN_SHARE"),
             self.choice("SPLIT"),
             self.number("CONCENTRATION"),
             local,
             self.graph(),
-            self.whole("SEED"),
+            self.integer("SEED"),
         )
-        result: Simulation = self.run_job(
-            "simulate_federation",
+        result = self.jobs.simulate_federation(
             examples=self.examples(),
             output=self.file("OUTPUT"),
             scene=self.scene_if_any(),

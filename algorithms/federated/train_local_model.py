@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from ...options.federated import MIN_EXAMPLES, TRAININGS, LocalOptions
-from ...options.results import SiteFile
-from ..base import Parameters, number_parameter
+from ..base import number_parameter
+from ..guarded import Parameters
 from ..host import tr
 from ..scene_tool import model_filter
 from .base import FederatedTool
@@ -46,17 +48,16 @@ class TrainLocalModel(FederatedTool):
     def compute(self) -> Parameters:
         options = LocalOptions(
             self.choice("TRAINING"),
-            self.whole("EPOCHS"),
+            self.integer("EPOCHS"),
             self.number("PROXIMAL"),
-            self.whole("MIN_EXAMPLES"),
+            self.integer("MIN_EXAMPLES"),
             self.encoder(),
         )
-        site: SiteFile = self.run_job(
-            "train_local_model",
+        site = self.jobs.train_local_model(
             examples=self.examples(),
-            output=self.file("OUTPUT"),
+            output=self.required_file("OUTPUT"),
             scene=self.scene_if_any(),
-            global_model=self.path("GLOBAL_MODEL"),
+            global_model=Path(start) if (start := self.path("GLOBAL_MODEL")) else None,
             options=options,
         )
         for name, count in site.classes.items():

@@ -15,8 +15,7 @@ from qgis.core import (
     QgsRasterLayer,
 )
 
-from ...options.results import Accuracy
-from ..base import Parameters
+from ..guarded import Parameters
 from ..host import tr
 from ..inputs import labelled_regions, raster_input
 from .base import LandCoverTool
@@ -60,8 +59,7 @@ class AssessAccuracy(LandCoverTool):
         self._reference = raster_input(layer) if isinstance(layer, QgsRasterLayer) else None
 
     def compute(self) -> Parameters:
-        found: Accuracy = self.run_job(
-            "assess_accuracy",
+        found = self.jobs.assess_accuracy(
             class_map=self.rasters["MAP"],
             reference=self._reference
             or labelled_regions(self.source("REFERENCE"), self.text("CLASS_FIELD")),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 from qgis.core import (
     QgsProcessingParameterFile,
@@ -16,7 +15,8 @@ from ...options import landcover
 from ...options.inputs import ImageInput
 from ...options.landcover import ClassifyOptions, FilterOptions, RefineOptions
 from ...options.results import Written
-from ..base import Parameters, Tool, number_parameter
+from ..base import Tool, number_parameter
+from ..guarded import Parameters
 from ..host import icon, tr
 from ..inputs import split_roles
 from ..styles import style_on_load, style_written
@@ -35,9 +35,8 @@ class LandCoverTool(Tool):
     def tags(self) -> list[str]:
         return tr("land cover,classification,samples,change,landsat,sentinel").split(",")
 
-    def write(self, job: str, **arguments: Any) -> Parameters:
-        """Run a job that writes rasters, and return them as outputs that will load styled."""
-        written: Written = self.run_job(job, **arguments)
+    def outputs(self, written: Written) -> Parameters:
+        """Return a job's rasters as outputs that will load styled."""
         for name, path in written.paths.items():
             style = partial(style_written, written=written, name=name)
             if style_on_load(self.context, path, style) and not written.classes[name]:
@@ -58,8 +57,9 @@ class LandCoverTool(Tool):
         self.add_mask(f"{prefix}MASK", title + tr("Cloud mask"), advanced=bool(prefix))
 
     def image(self, name: str) -> ImageInput | None:
-        if name not in self.rasters:
-            return None
+        return self.required_image(name) if name in self.rasters else None
+
+    def required_image(self, name: str) -> ImageInput:
         roles, mask = split_roles(self.text(f"{name}_ROLES")), self.rasters.get(f"{name}_MASK")
         return ImageInput((self.rasters[name],), roles, mask)
 
@@ -89,7 +89,7 @@ class LandCoverTool(Tool):
         ):
             default = getattr(FilterOptions, name.lower())
             self.add(
-                number_parameter(name, label, allowed, default, whole=False), advanced=advanced
+                number_parameter(name, label, allowed, default, integer=False), advanced=advanced
             )
 
     def filter_options(self) -> FilterOptions:

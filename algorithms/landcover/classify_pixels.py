@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..base import Parameters
+from ..guarded import Parameters
 from ..host import tr
 from .base import LandCoverTool
 
@@ -33,14 +33,15 @@ class ClassifyPixels(LandCoverTool):
         self.add_output("STATUS", tr("Status"), optional=True)
 
     def compute(self) -> Parameters:
-        return self.write(
-            "classify_pixels",
-            samples=self.rasters["SAMPLES"],
-            image=self.image("IMAGE"),
-            output=self.output("OUTPUT"),
-            options=self.classify_options(),
-            old_map=self.rasters.get("MAP"),
-            change_mask=self.rasters.get("CHANGE"),
-            confidence=self.output("CONFIDENCE"),
-            status=self.output("STATUS"),
+        return self.outputs(
+            self.jobs.classify_pixels(
+                samples=self.rasters["SAMPLES"],
+                image=self.required_image("IMAGE"),
+                output=self.required_output("OUTPUT"),
+                options=self.classify_options(),
+                old_map=self.rasters.get("MAP"),
+                change_mask=self.rasters.get("CHANGE"),
+                confidence=self.output("CONFIDENCE"),
+                status=self.output("STATUS"),
+            )
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...options.landcover import CHANGE_METHODS
-from ..base import Parameters
+from ..guarded import Parameters
 from ..host import tr
 from .base import LandCoverTool
 
@@ -32,12 +32,13 @@ class DetectChange(LandCoverTool):
         self.add_output("MAGNITUDE", tr("Magnitude of change"), optional=True)
 
     def compute(self) -> Parameters:
-        return self.write(
-            "detect_change",
-            before=self.image("BEFORE"),
-            after=self.image("AFTER"),
-            output=self.output("OUTPUT"),
-            method=self.choice("METHOD"),
-            magnitude=self.output("MAGNITUDE"),
-            grid=self.rasters.get("GRID"),
+        return self.outputs(
+            self.jobs.detect_change(
+                before=self.required_image("BEFORE"),
+                after=self.required_image("AFTER"),
+                output=self.required_output("OUTPUT"),
+                method=self.choice("METHOD"),
+                magnitude=self.output("MAGNITUDE"),
+                grid=self.rasters.get("GRID"),
+            )
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..base import Parameters
+from ..guarded import Parameters
 from ..host import tr
 from .base import LandCoverTool
 
@@ -29,11 +29,12 @@ class FilterSamples(LandCoverTool):
         self.add_table("CLUSTERS", tr("Subclasses"))
 
     def compute(self) -> Parameters:
-        return self.write(
-            "filter_samples",
-            old_map=self.rasters["MAP"],
-            image=self.image("IMAGE"),
-            output=self.output("OUTPUT"),
-            options=self.filter_options(),
-            clusters=self.file("CLUSTERS"),
+        return self.outputs(
+            self.jobs.filter_samples(
+                old_map=self.rasters["MAP"],
+                image=self.required_image("IMAGE"),
+                output=self.required_output("OUTPUT"),
+                options=self.filter_options(),
+                clusters=self.file("CLUSTERS"),
+            )
         )

@@ -5,12 +5,11 @@ from __future__ import annotations
 from qgis.core import (
     Qgis,
     QgsProcessingContext,
-    QgsProcessingParameterFile,
 )
 
 from ...errors import LandSiftError
 from ...options.inputs import ImageInput
-from ..base import Parameters
+from ..guarded import Parameters
 from ..host import tr
 from ..inputs import layers_or_paths, raster_input, split_roles
 from ..raster_parameters import RastersParameter
@@ -34,10 +33,8 @@ class PrepareImage(LandCoverTool):
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
-        self.add(
-            QgsProcessingParameterFile("PRODUCT", tr("Product metadata"), optional=True),
-            tr("A Landsat MTL file or a Sentinel-2 MTD_MSIL file, with its bands beside it."),
-        )
+        hint = tr("A Landsat MTL file or a Sentinel-2 MTD_MSIL file, with its bands beside it.")
+        self.add_file("PRODUCT", tr("Product metadata"), hint=hint)
         self.add(
             RastersParameter(
                 "INPUT", tr("Band files, or a stack"), Qgis.ProcessingSourceType.Raster, None, True
@@ -49,10 +46,14 @@ class PrepareImage(LandCoverTool):
     def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         super().read_layers(parameters, context)
         given = [self.parameterAsFile(parameters, "PRODUCT", context), parameters.get("INPUT")]
-        self._inputs = tuple(map(raster_input, layers_or_paths(given, context)))
+        self._image_files = tuple(map(raster_input, layers_or_paths(given, context)))
 
     def compute(self) -> Parameters:
-        if self.text("PRODUCT") and len(self._inputs) > 1:
+        if self.text("PRODUCT") and len(self._image_files) > 1:
             raise LandSiftError(tr("Both a product and band files were given; keep one of them."))
-        image = ImageInput(self._inputs, split_roles(self.text("ROLES")), self.rasters.get("MASK"))
-        return self.write("prepare_image", image=image, output=self.output("OUTPUT"))
+        image = ImageInput(
+            self._image_files, split_roles(self.text("ROLES")), self.rasters.get("MASK")
+        )
+        return self.outputs(
+            self.jobs.prepare_image(image=image, output=self.required_output("OUTPUT"))
+        )

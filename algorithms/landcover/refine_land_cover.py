@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..base import Parameters
+from ..guarded import Parameters
 from ..host import tr
 from .base import LandCoverTool
 
@@ -29,11 +29,12 @@ class RefineLandCover(LandCoverTool):
         self.add_table("THRESHOLDS", tr("Thresholds"))
 
     def compute(self) -> Parameters:
-        return self.write(
-            "refine_landcover",
-            old_map=self.rasters["MAP"],
-            image=self.image("IMAGE"),
-            output=self.output("OUTPUT"),
-            options=self.refine_options(),
-            thresholds=self.file("THRESHOLDS"),
+        return self.outputs(
+            self.jobs.refine_landcover(
+                old_map=self.rasters["MAP"],
+                image=self.required_image("IMAGE"),
+                output=self.required_output("OUTPUT"),
+                options=self.refine_options(),
+                thresholds=self.file("THRESHOLDS"),
+            )
         )

@@ -5,7 +5,8 @@ from __future__ import annotations
 from qgis.core import Qgis, QgsProcessingParameterFeatureSink, QgsProcessingParameterNumber
 
 from ...options.landcover import POINTS_PER_CLASS
-from ..base import Parameters, number_parameter
+from ..base import number_parameter
+from ..guarded import Parameters
 from ..host import tr
 from .base import LandCoverTool
 from .points import write_points
@@ -35,8 +36,7 @@ class SampleReference(LandCoverTool):
         self.add(QgsProcessingParameterFeatureSink("OUTPUT", tr("Reference points"), kind))
 
     def compute(self) -> Parameters:
-        points = self.run_job(
-            "draw_points",
+        points = self.jobs.draw_points(
             class_map=self.rasters["MAP"],
             per_class=round(self.number("COUNT")),
             seed=round(self.number("SEED")),

@@ -6,7 +6,8 @@ from qgis.core import Qgis, QgsProcessingParameterFeatureSink
 
 from ...options.inputs import RasterInput
 from ...options.landcover import POINTS_PER_CLASS
-from ..base import Parameters, number_parameter
+from ..base import number_parameter
+from ..guarded import Parameters
 from ..host import tr
 from .base import LandCoverTool
 from .points import write_points
@@ -39,14 +40,15 @@ class TransferSamples(LandCoverTool):
         )
 
     def compute(self) -> Parameters:
-        outputs = self.write(
-            "transfer_samples",
-            samples=self.rasters["SAMPLES"],
-            change_mask=self.rasters["CHANGE"],
-            output=self.output("OUTPUT"),
+        outputs = self.outputs(
+            self.jobs.transfer_samples(
+                samples=self.rasters["SAMPLES"],
+                change_mask=self.rasters["CHANGE"],
+                output=self.required_output("OUTPUT"),
+            )
         )
         if self.values.get("POINTS"):
             samples, count = RasterInput(outputs["OUTPUT"]), round(self.number("COUNT"))
-            points = self.run_job("draw_points", class_map=samples, per_class=count)
+            points = self.jobs.draw_points(class_map=samples, per_class=count)
             outputs["POINTS"] = write_points(self, "POINTS", points)
         return outputs

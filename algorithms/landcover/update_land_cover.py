@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...options.landcover import CHANGE_METHODS, UpdateOptions, UpdateOutputs
-from ..base import Parameters
+from ..guarded import Parameters
 from ..host import tr
 from .base import LandCoverTool
 
@@ -51,12 +51,12 @@ class UpdateLandCover(LandCoverTool):
             self.file("TRANSITIONS"),
             self.file("REPORT"),
         )
-        return self.write(
-            "update_landcover",
+        written = self.jobs.update_landcover(
             old_map=self.rasters["MAP"],
-            after=self.image("AFTER"),
-            output=self.output("OUTPUT"),
+            after=self.required_image("AFTER"),
+            output=self.required_output("OUTPUT"),
             before=self.image("BEFORE"),
             options=options,
             extras=extras,
         )
+        return self.outputs(written)

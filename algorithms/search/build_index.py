@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from qgis.core import (
     QgsProcessingOutputNumber,
     QgsProcessingParameterFileDestination,
@@ -11,7 +9,7 @@ from qgis.core import (
 
 from ...options.grid import GridOptions
 from ...options.search import INDEX_SUFFIX, IndexOptions
-from ..base import Parameters
+from ..guarded import Parameters
 from ..host import tr
 from .index_tool import IndexTool
 
@@ -47,11 +45,9 @@ class BuildIndex(IndexTool):
         self.addOutput(QgsProcessingOutputNumber("TILES", tr("Number of tiles")))
 
     def compute(self) -> Parameters:
-        index = Path(self.parameterAsFileOutput(self.values, "OUTPUT", self.context))
+        index = self.required_file("OUTPUT")
         options = IndexOptions(
             self.grid(), self.encoder(), self.area(), self.path("HASH"), self.scheduler()
         )
         rasters = self.imagery(index)
-        return self.outputs(
-            self.run_job("build_index", rasters=rasters, output=index, options=options)
-        )
+        return self.outputs(self.jobs.build_index(rasters=rasters, output=index, options=options))

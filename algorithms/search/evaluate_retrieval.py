@@ -9,9 +9,9 @@ from qgis.core import QgsProcessingOutputString, QgsProcessingParameterEnum
 
 from ...options import search
 from ...options.encoder import PRESETS, EncoderOptions
-from ...options.results import RetrievalScore
 from ...options.search import EvaluationOptions
-from ..base import Parameters, number_parameter
+from ..base import number_parameter
+from ..guarded import Parameters
 from ..host import tr
 from .base import SearchTool
 
@@ -57,12 +57,11 @@ class EvaluateRetrieval(SearchTool):
         options = EvaluationOptions(
             tuple(encoders),
             self._choices("CODES"),
-            self.whole("BITS"),
-            self.whole("TOP"),
+            self.integer("BITS"),
+            self.integer("TOP"),
             self.choice("SPLIT"),
         )
-        scores: list[RetrievalScore] = self.run_job(
-            "evaluate_retrieval",
+        scores = self.jobs.evaluate_retrieval(
             examples=self.examples(),
             scene=self.scene_if_any(),
             options=options,

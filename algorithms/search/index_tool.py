@@ -19,8 +19,8 @@ from ...errors import LandSiftError
 from ...options.inputs import RasterInput
 from ...options.results import IndexSummary
 from ...options.search import INDEX_SUFFIX
-from ..base import Parameters
 from ..drawn_layer import DrawnLayer, drawn_layer
+from ..guarded import Parameters
 from ..host import icon, tr
 from ..index_location import remember_index
 from ..inputs import layers_or_paths, raster_input
@@ -52,7 +52,7 @@ class IndexTool(SearchTool):
 
     def add_hash(self) -> None:
         hint = tr("planes, radon, integer, or a file from Train hash. Without labels, keep planes.")
-        self.add_file("HASH", tr("Hash"), "", hint, advanced=True)
+        self.add_file("HASH", tr("Hash"), hint=hint, advanced=True)
 
     def add_scheduler(self) -> None:
         self.add(
@@ -97,5 +97,5 @@ class IndexTool(SearchTool):
         folder = self._index.with_name(f"{self._index.name}.data") / layer.name_for(drawing)
         if not (image := folder / "layer.tif").exists():
             layer.fetch(drawing, folder, self.report, self.feedback.isCanceled)
-            self.run_job("join_blocks", drawing=drawing, folder=folder, output=image)
+            self.jobs.join_blocks(drawing=drawing, folder=folder, output=image)
         return RasterInput(str(image))

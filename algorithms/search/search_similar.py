@@ -16,10 +16,10 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from ...options.results import Heatmap, SearchResult
 from ...options.search import COUNT, INDEX_SUFFIX, Query
-from ..base import Parameters, number_parameter
+from ..base import number_parameter
 from ..features import hit_features, hit_fields, result_crs
+from ..guarded import Parameters
 from ..host import tr
 from ..inputs import feature_regions
 from ..raster_parameters import RasterParameter
@@ -93,14 +93,11 @@ class SearchSimilar(SearchTool):
         self.addOutput(QgsProcessingOutputNumber("MATCHES", tr("Number of places found")))
 
     def compute(self) -> Parameters:
-        index, query = self.path("INDEX"), self._query()
-        self.run_job("prepare_search", index=index, outputs=self.output_files)
-        result: SearchResult = self.run_job("search_similar", index=index, query=query)
+        index, query = self.required_path("INDEX"), self._query()
+        result = self.jobs.search_similar(index=index, query=query)
         outputs: Parameters = {"MATCHES": len(result.hits)}
         if path := self.output("HEATMAP"):
-            heatmap: Heatmap = self.run_job(
-                "write_heatmap", index=index, request=result.heatmap, output=path
-            )
+            heatmap = self.jobs.write_heatmap(index=index, request=result.heatmap, output=path)
             style_on_load(self.context, str(path), partial(style_heatmap, heatmap=heatmap))
             outputs["HEATMAP"] = str(path)
         shape = (hit_fields(), Qgis.WkbType.Polygon, result_crs(result))
@@ -113,7 +110,7 @@ class SearchSimilar(SearchTool):
             self.extent("EXTENT") + feature_regions(self.source("EXAMPLES")),
             self.rasters.get("INPUT"),
             self.path("IMAGE"),
-            self.whole("COUNT"),
+            self.integer("COUNT"),
             self.flag("EACH"),
             self.text("TEXT"),
             feature_regions(self.source("NEGATIVES")),

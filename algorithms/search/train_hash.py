@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ...options.search import BITS, TRAININGS, HashOptions
-from ..base import Parameters, number_parameter
+from ..base import number_parameter
+from ..guarded import Parameters
 from ..host import tr
 from ..scene_tool import model_filter
 from .base import SearchTool
@@ -34,11 +35,10 @@ class TrainHash(SearchTool):
         )
 
     def compute(self) -> Parameters:
-        self.run_job(
-            "train_hash",
+        self.jobs.train_hash(
             examples=self.examples(),
-            output=self.file("OUTPUT"),
+            output=self.required_file("OUTPUT"),
             scene=self.scene_if_any(),
-            options=HashOptions(self.choice("TRAINING"), self.whole("BITS"), self.encoder()),
+            options=HashOptions(self.choice("TRAINING"), self.integer("BITS"), self.encoder()),
         )
         return {}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
 
 from qgis.core import (
     QgsProcessingOutputFile,
@@ -12,7 +11,7 @@ from qgis.core import (
 )
 
 from ...options.search import INDEX_SUFFIX
-from ..base import Parameters
+from ..guarded import Parameters
 from ..host import tr
 from .index_tool import IndexTool
 
@@ -45,10 +44,9 @@ class UpdateIndex(IndexTool):
         self.addOutput(QgsProcessingOutputNumber("TILES", tr("Number of tiles")))
 
     def compute(self) -> Parameters:
-        index, given = Path(self.path("INDEX") or ""), self.values.get("REMOVE")
+        index, given = self.required_path("INDEX"), self.values.get("REMOVE")
         lines = given if isinstance(given, list) else re.split(r"[\r\n]+", self.text("REMOVE"))
-        summary = self.run_job(
-            "update_index",
+        summary = self.jobs.update_index(
             index=index,
             add=self.imagery(index),
             remove=[name for line in lines if (name := str(line).strip().strip('"'))],

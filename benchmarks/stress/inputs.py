@@ -16,7 +16,7 @@ from PIL import Image
 from rasterio.warp import transform
 
 from ... import api
-from ...imagery.grid import Grid
+from ...imagery.tile_grid import TileGrid
 from ...models.index.shard import TILE
 from ...models.index.store import Batch, open_index, write_index
 from ...models.model_file import read_model, write_model
@@ -99,7 +99,7 @@ def _indexes(folder: Path, scale: int) -> None:
     api.search_similar(path, api.Query(text="forest"))
     index, grid = open_index(path), api.GridOptions(28, 0, 1)
     source, real = index.sources[0], index.embeddings(np.arange(len(index)))
-    rows = Grid.over(source.scene, grid).rows()
+    rows = TileGrid.over(source.scene.grid, grid).rows()
     tiles = np.array([(0, 0, *window) for row in rows for window in row.windows()], TILE)
     contents = replace(index.contents, grid=grid, sources=(replace(source, tile_size=28),))
     write_index(path, contents, Batch(tiles, modelled(real, len(tiles), np.random.default_rng(0))))

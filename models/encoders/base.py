@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,17 +23,17 @@ def stream_count(device: str) -> int:
 
 class Encoder(Protocol):
     size: int
-    """Side of the patches that it takes, in pixels."""
+    """Side of the chips that it takes, in pixels."""
     batch: int
-    """Patches per call that keep it busy."""
+    """Chips per call that keep it busy."""
     streams: int
     """Threads that should call it at once."""
     runs_on: str
     is_approximate: bool
     """Whether its shortcuts move embeddings by more than rounding does."""
 
-    def embed(self, patches: NDArray[np.uint8]) -> Vectors:
-        """Turn (n, size, size, 3) RGB patches into (n, d) unit vectors."""
+    def embed(self, chips: NDArray[Any]) -> Vectors:
+        """Turn (n, size, size, bands) chips of its `Family` into (n, d) unit vectors."""
 
 
 @runtime_checkable

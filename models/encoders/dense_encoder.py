@@ -11,13 +11,17 @@ from numpy.typing import NDArray
 from torch.fx.experimental.optimization import fuse
 
 from ..vectors import Vectors, unit
-from .base import stream_count
+from .base import Encoder, stream_count
 from .identity import EncoderIdentity
 from .networks import load_network
 
 # The last stage sees so far that it would mostly describe a tile's neighbours.
 _STAGES = ("conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3")
 _STRIDE = 16
+
+
+def load(identity: EncoderIdentity, weights: Path, device: str, full_precision: bool) -> Encoder:
+    return DenseEncoder(identity, weights, device)
 
 
 class DenseEncoder:
@@ -31,8 +35,8 @@ class DenseEncoder:
         self._module = fuse(stages).to(device)
         self._mean, self._std = 255 * torch.tensor([network.mean, network.std], device=device)
 
-    def embed(self, patches: NDArray[np.uint8]) -> Vectors:
-        maps = self._features(patches)
+    def embed(self, chips: NDArray[np.uint8]) -> Vectors:
+        maps = self._features(chips)
         weights = _weights(np.array([[0, self.size]]), maps.shape[1])[0]
         return unit(np.sqrt(weights @ (weights @ maps)))
 

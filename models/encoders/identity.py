@@ -8,13 +8,9 @@ from pathlib import Path
 
 from ...errors import LandSiftError
 from ...imagery.fingerprint import Fingerprint
-from ...options.encoder import PRESETS, EncoderOptions
+from ...options.encoder import PER_TILE, PRESETS, EncoderOptions, Family
 from ...progress import Progress
 from .hub import download
-
-# Change this with anything that changes embeddings: resizing, normalising or `combine`.
-PREPROCESSING = "rgb8-bicubic-texture-1"
-DENSE_PREPROCESSING = "rgb8-bicubic-dense-1"
 
 
 @dataclass(frozen=True)
@@ -27,6 +23,12 @@ class EncoderIdentity:
     preprocessing: str
     checkpoint: str | None = None
 
+    @property
+    def family(self) -> Family:
+        """For an unknown preprocessing this is a stand-in, and `find_weights` refuses it."""
+        families = {preset.family.preprocessing: preset.family for preset in PRESETS.values()}
+        return families.get(self.preprocessing, PER_TILE)
+
     def is_same(self, other: EncoderIdentity) -> bool:
         """Tell whether both make the same embeddings, whatever they are called or wherever kept."""
         return replace(self, name=other.name, checkpoint=other.checkpoint) == other
@@ -35,16 +37,18 @@ class EncoderIdentity:
 def identify(options: EncoderOptions) -> EncoderIdentity:
     preset = PRESETS[options.name]
     if not options.checkpoint:
-        recipe = DENSE_PREPROCESSING if preset.dense else PREPROCESSING
+        recipe = preset.family.preprocessing
         return EncoderIdentity(options.name, preset.architecture, preset.revision, recipe)
     path = os.path.abspath(options.checkpoint)
     architecture = options.architecture or preset.architecture
-    return EncoderIdentity(Path(path).stem, architecture, _digest(path), PREPROCESSING, path)
+    # The dense encoder knows only its own network's stages.
+    recipe = (PER_TILE if preset.family.dense else preset.family).preprocessing
+    return EncoderIdentity(Path(path).stem, architecture, _digest(path), recipe, path)
 
 
 def find_weights(identity: EncoderIdentity, progress: Progress) -> Path:
     """Return the weights of exactly this encoder, downloading a preset's on first use."""
-    if identity.preprocessing in (PREPROCESSING, DENSE_PREPROCESSING):
+    if identity.preprocessing == identity.family.preprocessing:
         if identity.checkpoint:
             if _digest(identity.checkpoint) == identity.revision:
                 return Path(identity.checkpoint)

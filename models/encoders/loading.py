@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 
+from ...options.encoder import PER_TILE
 from ...progress import Progress, silent
 from .base import Encoder
 from .device import best_device
-from .identity import DENSE_PREPROCESSING, EncoderIdentity, find_weights
+from .identity import EncoderIdentity, find_weights
 
 # The architectures on which the tuned path's approximations have been measured.
 _TUNED = re.compile(r"ViT-B-(16|32)(-quickgelu)?")
@@ -23,7 +25,7 @@ def load_encoder(
     full_precision: bool = False,
     approximate: bool | None = None,
 ) -> Encoder:
-    """Load for the most patches per second (`bulk`), or else for the quickest single answer.
+    """Load for the most chips per second (`bulk`), or else for the quickest single answer.
 
     `approximate` asks for the CPU's tuned path, or forbids it, to match earlier embeddings.
     """
@@ -31,6 +33,7 @@ def load_encoder(
     may_tune = approximate is not False and not full_precision
     if (
         may_tune
+        and identity.family == PER_TILE
         and _TUNED.fullmatch(identity.architecture)
         and (approximate or best_device(progress) == "cpu")
     ):
@@ -47,10 +50,6 @@ def _load(
         from .onnx_encoder import OnnxEncoder
 
         return OnnxEncoder(identity, weights, bulk)
-    if identity.preprocessing == DENSE_PREPROCESSING:
-        from .dense_encoder import DenseEncoder
-
-        return DenseEncoder(identity, weights, device)
-    from .torch_encoder import TorchEncoder
-
-    return TorchEncoder(identity, weights, device, half=device != "cpu" and not full_precision)
+    module = import_module(f".{identity.family.module}", __package__)
+    encoder: Encoder = module.load(identity, weights, device, full_precision)
+    return encoder

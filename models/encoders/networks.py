@@ -11,11 +11,10 @@ import open_clip
 import timm
 import torch
 from open_clip.utils import to_2tuple
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 
 from ...errors import LandSiftError
 from ...options.encoder import PRESETS
-from ..refusal import Refusal
 from .base import TUNED
 
 _TIMM_SIZE = 224
@@ -53,16 +52,9 @@ def load_network(architecture: str, weights: Path) -> Network:
             network.module.load_state_dict(tower)
             return network
         return load(architecture, weights)
-    except (
-        AssertionError,
-        AttributeError,
-        EOFError,
-        LookupError,
-        OSError,
-        RuntimeError,
-        SafetensorError,
-        Refusal,
-    ) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # The loaders raise a dozen kinds for a file that does not fit.
         raise LandSiftError(
             f'"{weights}" does not hold plain weights for {architecture}; '
             "check that the file is whole, and name the architecture that it was trained with."

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
 import numpy as np
 from numpy.typing import NDArray
 
-from ...imagery.writing import write_whole
 from ..cores import core_count
+from ..disk_cache import cached_file
 from ..vectors import Vectors
 from .base import MAX_STREAMS, combine
 from .identity import EncoderIdentity
@@ -40,8 +38,8 @@ class OnnxEncoder:
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self.size: int = self._session.get_inputs()[0].shape[1]
 
-    def embed(self, patches: NDArray[np.uint8]) -> Vectors:
-        summary, *token_means = self._session.run(None, {"patches": patches})
+    def embed(self, chips: NDArray[np.uint8]) -> Vectors:
+        summary, *token_means = self._session.run(None, {"patches": chips})
         return combine(summary, token_means)
 
 
@@ -50,14 +48,15 @@ def _cached_graph(identity: EncoderIdentity, weights: Path) -> Path:
     builders = b"".join(
         Path(__file__).with_name(name).read_bytes() for name in ("vit_graph.py", "onnx_graph.py")
     )
-    key = f"{identity.architecture}-{hashlib.sha256(builders).hexdigest()[:8]}"
-    path = huggingface_hub.cached_assets_path("landsift", identity.revision) / f"{key}.onnx"
-    if not path.exists():
+
+    def build() -> bytes:
         from .vit_graph import build_vit
 
-        quick_gelu = identity.architecture.endswith("-quickgelu")
-        write_whole(path, build_vit(_read_tower(identity, weights), quick_gelu))
-    return path
+        return build_vit(
+            _read_tower(identity, weights), identity.architecture.endswith("-quickgelu")
+        )
+
+    return cached_file((identity.architecture, identity.revision, builders), "graph.onnx", build)
 
 
 def _read_tower(identity: EncoderIdentity, weights: Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...progress import Progress
-from ..cache import cached_array
+from ..disk_cache import ArrayCache
 from ..vectors import Vectors
 from .device import best_device
 from .identity import EncoderIdentity, find_weights
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 # open_clip's models with CLIP's own tokenizer and text transformer, RemoteCLIP's among them.
 _READS = re.compile(r"(ViT-[BLHg]-\d+(-\d+)?|RN\d+(x\d+)?)(-quickgelu)?")
 _BATCH = 32
+# The catalogue, and the names of a dock's classes.
+_meanings = ArrayCache(64)
 
 
 def reads_text(identity: EncoderIdentity) -> bool:
@@ -42,7 +44,7 @@ def embed_text(identity: EncoderIdentity, sentences: Sequence[str], progress: Pr
             parts.append(tower(sentences[start : start + _BATCH]).cpu().numpy())
         return np.vstack(parts)
 
-    return cached_array(compute, identity.architecture, identity.revision, tuple(sentences))
+    return _meanings.get((identity.architecture, identity.revision, tuple(sentences)), compute)
 
 
 def load_text_tower(identity: EncoderIdentity, progress: Progress) -> TextTower:

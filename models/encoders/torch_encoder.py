@@ -12,10 +12,14 @@ from open_clip.transformer import VisionTransformer
 from torch.nn.functional import layer_norm
 
 from ..vectors import Vectors
-from .base import TEXTURE_WIDTH, combine, stream_count, texture_blocks
+from .base import TEXTURE_WIDTH, Encoder, combine, stream_count, texture_blocks
 from .device import BatchLimit
 from .identity import EncoderIdentity
 from .networks import load_network
+
+
+def load(identity: EncoderIdentity, weights: Path, device: str, full_precision: bool) -> Encoder:
+    return TorchEncoder(identity, weights, device, half=device != "cpu" and not full_precision)
 
 
 class TorchEncoder:
@@ -32,16 +36,15 @@ class TorchEncoder:
         self._mean, self._std = 255 * torch.tensor([network.mean, network.std], device=device)
         self._turn, self._limit = threading.Lock(), BatchLimit()
 
-    def embed(self, patches: NDArray[np.uint8]) -> Vectors:
+    def embed(self, chips: NDArray[np.uint8]) -> Vectors:
         with self._turn:
             return self._limit.run(
-                lambda parts: np.vstack([self._embed(patches[part]) for part in parts]),
-                len(patches),
+                lambda parts: np.vstack([self._embed(chips[part]) for part in parts]), len(chips)
             )
 
     @torch.inference_mode()
-    def _embed(self, patches: NDArray[np.uint8]) -> Vectors:
-        pixels = torch.tensor(patches, device=self._device)  # As bytes, a quarter of the traffic.
+    def _embed(self, chips: NDArray[np.uint8]) -> Vectors:
+        pixels = torch.tensor(chips, device=self._device)  # As bytes, a quarter of the traffic.
         images = ((pixels - self._mean) / self._std).permute(0, 3, 1, 2).to(self._dtype)
         parts = outputs(self._module, images)
         summary, *token_means = (part.float().cpu().numpy() for part in parts)

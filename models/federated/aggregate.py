@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import LandSiftError
-from ...imagery.outputs import check_outputs
 from ...options.federated import SITES, AggregateOptions
 from ...options.results import Aggregation, SiteFile, SiteShare
 from ...progress import Progress, silent
+from ..guard import writes
 from ..model_file import check_model_name, write_model
 from . import rules
 from .averaging import joint_specs, stream
@@ -47,6 +47,7 @@ def inspect_models(models: Sequence[Path], progress: Progress = silent) -> list[
     return [found[number] for number in range(len(models))]
 
 
+@writes("output", "report")
 def aggregate_models(
     models: Sequence[Path],
     output: Path,
@@ -57,7 +58,6 @@ def aggregate_models(
     """Combine LandSift's files, or safetensors, .npz and PyTorch files of one architecture."""
     SITES.check(len(models))
     check_model_name(output)
-    check_outputs([output, report], map(str, models))
     with ExitStack() as closer:
         sites = [Site.of(open_tensors(path, closer)) for path in models]
         if problem := next(filter(None, find_problems(sites)), None):

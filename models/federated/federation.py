@@ -13,8 +13,8 @@ from ...options.federated import SimulationOptions
 from ...options.results import Run
 from ...progress import Progress, counted, silent
 from ..scenes.examples import Labelled
-from ..scenes.features import FREQUENCIES, lift
 from ..scenes.head import Head
+from ..scenes.random_features import FREQUENCIES, random_fourier_features
 from ..scenes.statistics import Statistics
 from ..vectors import Vectors
 from .consensus import mix
@@ -37,7 +37,7 @@ class Federation:
 
     @cached_property
     def features(self) -> Vectors:
-        return lift(self.given.vectors, FREQUENCIES)
+        return random_fourier_features(self.given.vectors, FREQUENCIES)
 
     def predict(self, head: Head) -> Positions:
         return head.classify(self.features[self.test])[0]

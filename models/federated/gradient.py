@@ -14,8 +14,8 @@ from ...options.federated import LocalOptions
 from ...progress import Progress, counted, silent
 from ..encoders.device import BatchLimit, best_device
 from ..encoders.trainable import TrainableEncoder
-from ..scenes.features import projection
 from ..scenes.head import Head
+from ..scenes.random_features import projection
 from ..vectors import Vectors
 
 Batch = NDArray[np.intp]
@@ -82,7 +82,7 @@ def train_round(
 
 
 def lifted(embeddings: torch.Tensor, frequencies: int) -> torch.Tensor:
-    """`features.lift`, with gradients."""
+    """`features.random_fourier_features`, with gradients."""
     if not frequencies:
         return embeddings
     matrix = torch.from_numpy(projection(embeddings.shape[1], frequencies))

@@ -16,13 +16,21 @@ from ...options.scenes import Examples, SceneInput
 from ...progress import Progress, silent
 from ..encoders.device import best_device, with_cpu_fallback
 from ..encoders.identity import EncoderIdentity, identify
+from ..guard import writes
 from ..model_file import Header, ModelFile, Tensors, check_model_name, write_model
-from ..scenes.classify import head_of, protect_inputs, read_classifier
-from ..scenes.examples import Cut, Labelled, embed_cuts, find_cuts, read_patches, scale_of
-from ..scenes.features import FREQUENCIES, lift
+from ..scenes.classify import head_of, read_classifier
+from ..scenes.examples import (
+    Labelled,
+    LabelledWindow,
+    embed_examples,
+    examples_on,
+    read_chips,
+    scale_of,
+)
 from ..scenes.head import Head
 from ..scenes.names import merge_names
-from ..scenes.sources import find_sources
+from ..scenes.random_features import FREQUENCIES, random_fourier_features
+from ..scenes.rasters import find_rasters
 from ..scenes.statistics import Statistics
 from ..scenes.tiles import offered_encoder
 
@@ -30,6 +38,7 @@ _DEFAULTS = LocalOptions()
 _DIGEST_BYTES = 64 * 2**20
 
 
+@writes("output")
 @with_cpu_fallback
 def train_local_model(
     examples: Examples,
@@ -41,7 +50,6 @@ def train_local_model(
 ) -> SiteFile:
     """Write this site's statistics, or its weights after a round that starts at `global_model`."""
     check_model_name(output)
-    protect_inputs(scene, [output], [str(global_model or ""), options.encoder.checkpoint])
     if not examples:
         raise LandSiftError("There are no examples; give points or polygons, or a folder of them.")
     if global_model and options.training == "statistics":
@@ -49,18 +57,20 @@ def train_local_model(
     start = read_classifier(global_model) if global_model else None
     offered = offered_encoder(scene) if scene and scene.index else identify(options.encoder)
     encoder = start.encoder(offered) if start else offered
-    sources = find_sources(scene, start.header.scale if start else None) if scene else []
-    cuts = find_cuts(examples, sources, progress)
-    _check_counts(*merge_names(cut.name for cut in cuts), options)
-    given = embed_cuts(cuts, encoder, options.encoder.full_precision, progress)
+    sources = find_rasters(scene, encoder, start.header.scale if start else None) if scene else []
+    windows = examples_on(examples, sources, encoder, progress)
+    _check_counts(*merge_names(example.name for example in windows), options)
+    given = embed_examples(windows, encoder, options.encoder.full_precision, progress)
     distinct = np.sort(np.unique(np.c_[given.labels, given.vectors], axis=0, return_index=True)[1])
-    cuts, given = [cuts[number] for number in distinct], given.subset(distinct)
+    windows, given = [windows[number] for number in distinct], given.subset(distinct)
     _check_counts(given.names, given.labels.tolist(), options)
 
     counts = tuple(given.counts().tolist())
-    header = Header("statistics", encoder, tuple(given.names), counts, scale_of(cuts), FREQUENCIES)
+    header = Header(
+        "statistics", encoder, tuple(given.names), counts, scale_of(windows), FREQUENCIES
+    )
     if start or options.training in ("head", "network"):
-        header, tensors = _next_round(header, start, given, cuts, encoder, options, progress)
+        header, tensors = _next_round(header, start, given, windows, encoder, options, progress)
     else:
         tensors = Statistics.of(given.vectors, given.labels, len(counts), FREQUENCIES).tensors()
     write_model(output, header, tensors)
@@ -81,7 +91,7 @@ def _next_round(
     own: Header,
     start: ModelFile | None,
     given: Labelled,
-    cuts: Sequence[Cut],
+    windows: Sequence[LabelledWindow],
     encoder: EncoderIdentity,
     options: LocalOptions,
     progress: Progress,
@@ -95,7 +105,7 @@ def _next_round(
     base = start.header if start else own
     names, numbers = merge_names([*base.classes, *given.names])
     labels = np.array(numbers[len(base.classes) :])[given.labels]
-    features = lift(given.vectors, base.frequencies)
+    features = random_fourier_features(given.vectors, base.frequencies)
     head = Head(np.zeros((len(names), features.shape[1]), "f4"), np.zeros(len(names), "f4"))
     if start:
         known, rows = head_of(start, given.vectors.shape[1]), numbers[: len(base.classes)]
@@ -104,7 +114,7 @@ def _next_round(
         network = TrainableEncoder(encoder, progress).to(best_device(progress))
 
         def fetch(batch: Batch) -> torch.Tensor:
-            patches = read_patches([cuts[number] for number in batch], network.size)
+            patches = read_chips([windows[number] for number in batch], network.size)
             turned = [np.rot90(patch, turns) for turns, patch in enumerate(patches)]
             return lifted(network.forward(np.stack(turned)), base.frequencies)
 

@@ -13,17 +13,17 @@ from ...options.scenes import Examples, SceneInput
 from ...progress import Progress, silent
 from ..encoders.device import with_cpu_fallback
 from ..encoders.identity import identify
+from ..guard import writes
 from ..model_file import Header, check_model_name, write_model
-from ..scenes.classify import protect_inputs
-from ..scenes.examples import embed_cuts, find_cuts, scale_of
-from ..scenes.features import FREQUENCIES
-from ..scenes.sources import find_sources
+from ..scenes.examples import embed_examples, find_examples, scale_of
+from ..scenes.random_features import FREQUENCIES
 from .federation import Federation
 from .reports import write_simulation
 
 _DEFAULTS = SimulationOptions()
 
 
+@writes("output", "report")
 @with_cpu_fallback
 def simulate_federation(
     examples: Examples,
@@ -35,13 +35,12 @@ def simulate_federation(
 ) -> Simulation:
     """Unlike real sites, a client may hold fewer than five examples of a class."""
     check_model_name(output)
-    protect_inputs(scene, [output, report], [options.local.encoder.checkpoint])
     if not examples:
         raise LandSiftError("There are no examples; give points or polygons, or a folder of them.")
-    cuts = find_cuts(examples, find_sources(scene) if scene else [], progress)
     encoder = identify(options.local.encoder)
-    given = embed_cuts(cuts, encoder, options.local.encoder.full_precision, progress)
-    pixels = round(np.mean([cut.window[2] * cut.window[3] for cut in cuts]))
+    windows = find_examples(examples, scene, encoder, progress)
+    given = embed_examples(windows, encoder, options.local.encoder.full_precision, progress)
+    pixels = round(np.mean([example.window[2] * example.window[3] for example in windows]))
     federation = Federation(given, options, example_bytes=3 * pixels)
     methods = SIMULATED[1:] if options.method == "all" else [options.method]
     runs, heads = zip(*(federation.run(method, progress) for method in methods), strict=True)
@@ -50,7 +49,7 @@ def simulate_federation(
     if output:
         counts = tuple(given.subset(np.concatenate(clients)).counts().tolist())
         header = Header(
-            "classifier", encoder, tuple(given.names), counts, scale_of(cuts), FREQUENCIES
+            "classifier", encoder, tuple(given.names), counts, scale_of(windows), FREQUENCIES
         )
         write_model(output, header, heads[0].tensors())
     if report:

@@ -120,12 +120,12 @@ def with_rows(file: TensorFile, rows: NDArray[np.intp], count: int) -> TensorFil
     specs.pop("prototypes", None)
 
     @lru_cache(maxsize=1)
-    def whole(name: str) -> NDArray[Any]:
+    def spread(name: str) -> NDArray[Any]:
         values = file.read(name, 0, moved[name].size).reshape(moved[name].shape)
         return spread_rows(values, rows, count).ravel()
 
     def read(name: str, start: int, stop: int) -> NDArray[Any]:
-        return whole(name)[start:stop] if name in moved else file.read(name, start, stop)
+        return spread(name)[start:stop] if name in moved else file.read(name, start, stop)
 
     return replace(file, specs=specs, read=read)
 

@@ -57,7 +57,7 @@ def open_tensors(path: Path, closer: ExitStack) -> TensorFile:
         raise LandSiftError(f'"{path}" does not exist; check the path.')
     if (opener := _OPENERS.get(path.suffix.lower())) is None:
         raise LandSiftError(f'"{path}" is not a model; choose {", ".join(_OPENERS)} files.')
-    with _whole(path):
+    with _naming_damage(path):
         file = opener(path, closer)
     for name, spec in file.specs.items():
         if spec.dtype not in _types().values():
@@ -105,7 +105,7 @@ def _types() -> dict[str, np.dtype[Any]]:
 
 
 @contextmanager
-def _whole(path: Path) -> Iterator[None]:
+def _naming_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except (
@@ -134,7 +134,7 @@ def _safetensors(path: Path, closer: ExitStack) -> TensorFile:
     def read(name: str, start: int, stop: int) -> NDArray[Any]:
         dtype = specs[name].dtype
         file.seek(8 + length + header[name]["data_offsets"][0] + start * dtype.itemsize)
-        with _whole(path):
+        with _naming_damage(path):
             return np.frombuffer(file.read((stop - start) * dtype.itemsize), dtype, stop - start)
 
     return TensorFile(path, specs, read, metadata)
@@ -163,7 +163,7 @@ def _npz(path: Path, closer: ExitStack) -> TensorFile:
 
     @lru_cache(maxsize=1)
     def flat(name: str) -> NDArray[Any]:
-        with _whole(path), archive.open(f"{name}.npy") as stream:
+        with _naming_damage(path), archive.open(f"{name}.npy") as stream:
             return np.lib.format.read_array(stream, allow_pickle=False).ravel()
 
     return TensorFile(path, specs, lambda name, start, stop: flat(name)[start:stop])
@@ -172,11 +172,11 @@ def _npz(path: Path, closer: ExitStack) -> TensorFile:
 def _torch(path: Path, closer: ExitStack) -> TensorFile:
     import torch
 
-    from ..refusal import Refusal
-
     try:
         state = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    except Refusal as error:
+    except Exception as error:
+        if "weights_only" not in str(error):  # Every refusal names the option that caused it.
+            raise
         raise _runs_code(path) from error
     if isinstance(state, dict):
         state = next((state[key] for key in _WRAPPERS if isinstance(state.get(key), dict)), state)

@@ -8,27 +8,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...imagery.outputs import Layout, check_geotiff
+from ...imagery.sources.files import HEATMAP_TAG
 from ...options.inputs import RasterInput
 from ...options.results import SceneMap
 from ...options.scenes import NORMAL, UNUSUAL, SceneInput
 from ...progress import Progress, silent
 from ..encoders.device import with_cpu_fallback
 from ..encoders.text import reads_text
-from ..index.plan import HEATMAP_TAG
-from ..scenes.classify import protect_inputs
+from ..guard import writes
 from ..scenes.maps import Labelling
-from ..scenes.sources import find_sources
+from ..scenes.rasters import find_rasters
 from ..scenes.tiles import in_area, offered_encoder, with_surroundings
 from ..words.catalogue import ANOMALY, CLOUD, Catalogue
 from ..words.lexicon import Lexicon
 from .dates import open_dates
-from .scoring import Reading, change, oddness
+from .scoring import Reading, change, outlier_scores
 
 _PLAIN_NAMES = (NORMAL, CLOUD, UNUSUAL)
 # Past this lead of an ordinary description, a tile resembles no anomaly.
 _ORDINARY_LEAD = 3.5
 
 
+@writes("heatmap", "areas")
 @with_cpu_fallback
 def find_anomalies(
     scene: SceneInput,
@@ -45,10 +46,8 @@ def find_anomalies(
     Cloud that no mask covers is "cloud", and scores 0.
     """
     check_geotiff(heatmap)
-    rasters = [raster.path for raster in (before, before_mask) if raster]
-    protect_inputs(scene, [heatmap, areas], [*rasters, descriptions])
     encoder, catalogue = offered_encoder(scene), Catalogue(descriptions)
-    sources = find_sources(scene)
+    sources = find_rasters(scene, encoder)
     dates = open_dates(
         with_surroundings(scene, sources), sources, before, before_mask, encoder, progress
     )
@@ -61,7 +60,7 @@ def find_anomalies(
         if before:
             excess[clear] = change(readings[0], readings[1], clear, progress)
         else:
-            excess[clear] = oddness(readings[0], clear, progress)
+            excess[clear] = outlier_scores(readings[0], clear, progress)
     scores = np.square(excess) / (1 + np.square(excess))
     names = [*_PLAIN_NAMES, *(entry.name for entry in catalogue.entries if entry.kind == ANOMALY)]
     labels = np.where(is_cloud, names.index(CLOUD), names.index(NORMAL))

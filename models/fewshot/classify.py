@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from ...errors import LandSiftError
 from ...imagery.outputs import check_geotiff
-from ...imagery.scale import TileScale
+from ...imagery.tile_grid import TileScale
 from ...options.fewshot import FewShotOptions
 from ...options.results import Preview, SceneMap
 from ...options.scenes import Examples, SceneInput
@@ -16,21 +15,21 @@ from ...progress import Progress, silent
 from ..encoders.device import with_cpu_fallback
 from ..encoders.identity import EncoderIdentity
 from ..encoders.text import reads_text
+from ..guard import writes
 from ..model_file import Header, ModelFile, check_model_name, read_model, write_model
-from ..scenes.classify import protect_inputs
-from ..scenes.examples import Cut, embed_cuts, find_cuts, scale_of
+from ..scenes.examples import LabelledWindow, embed_examples, examples_on, scale_of
 from ..scenes.head import Head
 from ..scenes.maps import Labelling
-from ..scenes.sources import Source, find_sources
+from ..scenes.rasters import TiledRaster, find_rasters
 from ..scenes.tiles import TiledScene, in_area, offered_encoder, open_tiles, with_surroundings
 from ..words.catalogue import Catalogue
 from ..words.lexicon import Lexicon
 from .learner import Learner
-from .prototypes import Crowd
 
 _DEFAULTS, _NO_EXAMPLES = FewShotOptions(), Examples()
 
 
+@writes("model", "areas")
 @with_cpu_fallback
 def classify_few_shot(
     scene: SceneInput,
@@ -42,7 +41,6 @@ def classify_few_shot(
 ) -> SceneMap:
     """Give each tile a class. `model` is a file for `classify_scenes`, `areas` a CSV table."""
     check_model_name(model)
-    protect_inputs(scene, [model, areas], [options.descriptions, options.module])
     fit = _fit(scene, examples, options, progress)
     if model:
         encoder = fit.module.tuned_tensors() if fit.module else {}
@@ -50,6 +48,7 @@ def classify_few_shot(
     return fit.labelling.scene_map(areas)
 
 
+@writes("output")
 @with_cpu_fallback
 def preview_few_shot(
     scene: SceneInput,
@@ -60,7 +59,6 @@ def preview_few_shot(
 ) -> Preview:
     """Write the same classes as a small raster, and list the least certain tiles."""
     check_geotiff(output)
-    protect_inputs(scene, [output])
     fit = _fit(scene, examples, options, progress)
     unasked = fit.labelling.scene.cells.finest.copy()
     unasked[fit.marked] = False
@@ -84,45 +82,45 @@ def _fit(
     module, offered = _read_module(options.module), offered_encoder(scene)
     pretrained = module.pretrained(offered) if module else offered
     encoder = module.encoder(offered) if module else offered
-    sources, cuts = _sources_and_cuts(scene, examples, progress)
+    sources, windows = _rasters_and_examples(scene, examples, encoder, progress)
     learner = _learner(options, pretrained, module, progress)
-    given = embed_cuts(cuts, encoder, scene.encoder.full_precision, progress, options.names)
+    given = embed_examples(windows, encoder, scene.encoder.full_precision, progress, options.names)
     learner.describe(given)  # To fail before the long part.
     wider = open_tiles(with_surroundings(scene, sources), sources, encoder, progress)
     tiles, inside = in_area(wider, scene, sources)
-    names, head = learner.fit(given, _crowd(wider), progress)
+    names, head = learner.fit(given, wider.sample, progress)
     if not options.unknown:
         head = replace(head, prototypes=None)
     counts = (*given.counts().tolist(), 0)[: len(names)]
-    scale = TileScale.of(sources[0].view.scene, sources[0].tile_size)
+    scale = TileScale.of(sources[0].raster.grid, sources[0].tile_size)
     header = Header("classifier", pretrained, tuple(names), counts, scale)
     labels, confidence = head.decide(wider.products)
     labels, confidence = labels[inside], confidence[inside]
-    marks = _marks(tiles, cuts, given.labels.tolist())
+    marks = _marks(tiles, windows, given.labels.tolist())
     for position, label in marks.items():
         if labels[position] != label:
             labels[position], confidence[position] = label, 1
     return _Fit(Labelling(tiles, names, labels, confidence), head, header, module, list(marks))
 
 
-def _marks(tiles: TiledScene, cuts: list[Cut], labels: list[int]) -> dict[int, int]:
+def _marks(tiles: TiledScene, windows: list[LabelledWindow], labels: list[int]) -> dict[int, int]:
     """Return the class of each tile that has an example in it: the user knows best."""
     numbers = {source.scene.path: number for number, source in enumerate(tiles.index.sources)}
     marks: dict[int, int] = {}
-    for cut, label in zip(cuts, labels, strict=True):
-        left, top, width, height = cut.window
-        if cut.scene.path in numbers:
-            spot = (numbers[cut.scene.path], left + width // 2, top + height // 2)
+    for example, label in zip(windows, labels, strict=True):
+        left, top, width, height = example.window
+        if example.raster.path in numbers:
+            spot = (numbers[example.raster.path], left + width // 2, top + height // 2)
             marks |= dict.fromkeys(tiles.cells.at(*spot), label)
     return marks
 
 
-def _sources_and_cuts(
-    scene: SceneInput, examples: Examples, progress: Progress
-) -> tuple[list[Source], list[Cut]]:
-    sources = find_sources(scene)
-    cuts = find_cuts(examples, sources, progress)
-    return sources if examples.places else find_sources(scene, scale_of(cuts)), cuts
+def _rasters_and_examples(
+    scene: SceneInput, examples: Examples, encoder: EncoderIdentity, progress: Progress
+) -> tuple[list[TiledRaster], list[LabelledWindow]]:
+    sources = find_rasters(scene, encoder)
+    windows = examples_on(examples, sources, encoder, progress)
+    return sources if examples.places else find_rasters(scene, encoder, scale_of(windows)), windows
 
 
 def _read_module(path: str | None) -> ModelFile | None:
@@ -148,12 +146,3 @@ def _learner(
     from .module import load_module
 
     return replace(learner, merge=load_module(module, encoder, progress).merge)
-
-
-_crowds: WeakKeyDictionary[TiledScene, Crowd] = WeakKeyDictionary()
-
-
-def _crowd(tiles: TiledScene) -> Crowd:
-    if tiles not in _crowds:
-        _crowds[tiles] = Crowd(tiles.embeddings(tiles.sample()))
-    return _crowds[tiles]

@@ -1,4 +1,4 @@
-"""The tiles that show the ground whole on one date, or on each of two."""
+"""The tiles that show the ground without gaps on one date, or on each of two."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from ...errors import LandSiftError
-from ...imagery.view import describe_view, laid_on, stretched_like
+from ...imagery.raster import overlap
+from ...imagery.sources.describe import describe_for_encoder
+from ...imagery.stretch import match_stretch
 from ...options.inputs import RasterInput
 from ...options.scenes import SceneInput
 from ...progress import Progress
-from ..cache import cache_folder
 from ..encoders.identity import EncoderIdentity
-from ..scenes.sources import Source
+from ..scenes.rasters import TiledRaster
 from ..scenes.tiles import TiledScene, open_tiles
 
 _MAX_GAP = 0.05
@@ -21,20 +22,20 @@ _MAX_GAP = 0.05
 
 def open_dates(
     scene: SceneInput,
-    sources: list[Source],
+    sources: list[TiledRaster],
     before: RasterInput | None,
     before_mask: RasterInput | None,
     encoder: EncoderIdentity,
     progress: Progress,
 ) -> list[TiledScene]:
     """Return the scene's tiles, followed by the same tiles of `before` if it is given."""
-    earlier = _earlier(sources, before, before_mask) if before else None
-    dates = [_whole(open_tiles(scene, sources, encoder, progress))]
+    earlier = _earlier(sources, before, before_mask, encoder) if before else None
+    dates = [_without_gaps(open_tiles(scene, sources, encoder, progress))]
     if earlier is None:
         return dates
     grid = replace(scene.grid, overlap=dates[0].index.contents.grid.overlap)
     same_grid = replace(scene, raster=before, index=None, mask=before_mask, grid=grid)
-    dates.append(_whole(open_tiles(same_grid, [earlier], encoder, progress)))
+    dates.append(_without_gaps(open_tiles(same_grid, [earlier], encoder, progress)))
     now, then = (date.tiles[["left", "top", "height"]].tolist() for date in dates)
     common = set(now) & set(then)
     return [
@@ -43,17 +44,23 @@ def open_dates(
     ]
 
 
-def _earlier(sources: list[Source], before: RasterInput, mask: RasterInput | None) -> Source:
+def _earlier(
+    sources: list[TiledRaster],
+    before: RasterInput,
+    mask: RasterInput | None,
+    encoder: EncoderIdentity,
+) -> TiledRaster:
     if len(sources) > 1:
         raise LandSiftError("The index holds several rasters; choose the one to compare as well.")
-    model, view = sources[0].view, describe_view(before, mask)
-    if not before.bands and view.scene.is_alike(model.scene) and view.scene.bands == (1, 2, 3):
-        view = replace(view, scene=replace(view.scene, bands=model.scene.bands))
-    file = cache_folder(view.scene, model.scene.frame) / "before.vrt"
-    return Source(stretched_like(laid_on(view, model.scene, file), model), sources[0].tile_size)
+    model, roles = sources[0].raster, encoder.family.bands
+    raster = describe_for_encoder(before, roles, mask)
+    if not before.bands and raster.is_alike(model) and raster.numbers == (1, 2, 3):
+        raster = describe_for_encoder(replace(before, bands=model.numbers), roles, mask)
+    overlap(model, raster)
+    return TiledRaster(match_stretch(raster.on(model.grid), model), sources[0].tile_size)
 
 
-def _whole(tiles: TiledScene) -> TiledScene:
+def _without_gaps(tiles: TiledScene) -> TiledScene:
     """A gap is painted flat, which would pass for something odd. Stripes in every tile do not."""
-    missing = tiles.survey["missing"]
+    missing = tiles.coverage["missing"]
     return tiles.keep(missing <= _MAX_GAP + 2 * np.median(missing))

@@ -12,9 +12,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ...errors import LandSiftError
-from ...options.destinations import check_destinations
 from ...options.fewshot import SENTENCES, SENTENCES_PER_CLASS, Endpoint
 from ...progress import Progress, silent
+from ..guard import writes
 from ..scenes.names import merge_names
 from ..tables import write_table
 from ..words.catalogue import ANOMALY, ORDINARY
@@ -37,6 +37,7 @@ _REMEDIES = {
 }
 
 
+@writes("output")
 def describe_classes(
     names: Sequence[str],
     endpoint: Endpoint,
@@ -46,7 +47,6 @@ def describe_classes(
 ) -> None:
     """Write a table for `FewShotOptions.descriptions`. Only the names leave this machine."""
     SENTENCES.check(sentences)
-    check_destinations([output], [])
     classes, _ = merge_names(name for name in names if name.strip())
     if not classes:
         raise LandSiftError("There are no classes to describe; give their names.")

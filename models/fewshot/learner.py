@@ -13,11 +13,12 @@ from ...progress import Progress, silent
 from ..scenes.examples import Labelled
 from ..scenes.head import Head
 from ..scenes.names import class_key
+from ..scenes.sample import SceneSample
 from ..vectors import Vectors, unit
 from ..words.catalogue import ANOMALY, ORDINARY, Catalogue, Description
 from ..words.lexicon import Lexicon
-from .prototypes import Crowd, Evidence, Matrix, fit_prototypes
-from .rest import with_rest
+from .background import with_background
+from .prototypes import Evidence, Matrix, fit_prototypes, neighbour_count
 
 Merge = Callable[[Sequence[str], Vectors], Vectors]
 """Turns a class's sentences and the mean of its examples into its meaning."""
@@ -52,25 +53,27 @@ class Learner:
         return found
 
     def fit(
-        self, given: Labelled, crowd: Crowd, progress: Progress = silent
+        self, given: Labelled, sample: SceneSample, progress: Progress = silent
     ) -> tuple[list[str], Head]:
         """Return the classes, with one for the rest of the scene where it is needed, and a head."""
         names, descriptions = list(given.names), self.describe(given)
-        examples = given.vectors.reshape(-1, len(crowd.centre))
+        examples = given.vectors.reshape(-1, len(sample.centre))
         given = replace(given, vectors=examples)
         words = self._words(given, descriptions)
-        shares, claims = self._stand_ins(given, descriptions, crowd)
+        shares, claims = self._stand_ins(given, descriptions, sample)
         for number in np.flatnonzero(~shares.any(axis=0) & (given.counts() == 0)):
             progress(0, f'No tile looks like "{names[number]}"; give an example if there is one')
         evidence = Evidence(examples, given.labels, words, shares)
         are_anomalies = [description.kind == ANOMALY for description in descriptions]
-        needs_rest = all(are_anomalies) or len(names) == 1
-        if needs_rest:
+        needs_background = all(are_anomalies) or len(names) == 1
+        if needs_background:
             is_normal = all(are_anomalies) or class_key(names[0]) == OTHER
             names.append(NORMAL if is_normal else OTHER)
-            normal = self._direction(self.catalogue.describe(NORMAL), len(crowd.centre))
-            claimed = sum(claims.values()) / len(crowd.vectors)
-            evidence = with_rest(evidence, crowd, normal * (is_normal and words.any()), claimed)
+            normal = self._direction(self.catalogue.describe(NORMAL), len(sample.centre))
+            claimed = sum(claims.values()) / len(sample.vectors)
+            evidence = with_background(
+                evidence, sample, normal * (is_normal and words.any()), claimed
+            )
             progress(0, f'"{names[-1]}" is guessed from the scene; mark some of it to be sure')
         elif not len(examples) and not shares.any():
             raise LandSiftError("No tile looks like any of these names; give some examples.")
@@ -80,7 +83,7 @@ class Learner:
             for number, count in claims.items()
             if descriptions[number].name != NORMAL
         }
-        return names, fit_prototypes(replace(evidence, limits=limits), crowd, self.alpha)
+        return names, fit_prototypes(replace(evidence, limits=limits), sample, self.alpha)
 
     def _direction(self, description: Description, width: int) -> Vectors:
         if not (self.lexicon and description.sentences):
@@ -104,23 +107,23 @@ class Learner:
         return words
 
     def _stand_ins(
-        self, given: Labelled, descriptions: Sequence[Description], crowd: Crowd
+        self, given: Labelled, descriptions: Sequence[Description], sample: SceneSample
     ) -> tuple[Matrix, dict[int, int]]:
         """Let the tiles that best fit a name stand in for the examples that it lacks.
 
         Also returns how many tiles each such name describes better than any other.
         """
-        shares = np.zeros((len(crowd.vectors), len(descriptions)), np.float32)
+        shares = np.zeros((len(sample.vectors), len(descriptions)), np.float32)
         if given.counts().all() or not self.lexicon:
             return shares, {}
         lexicon, worded = self.lexicon, [n for n, d in enumerate(descriptions) if d.sentences]
         meanings = np.array([lexicon.meaning(descriptions[number]) for number in worded])
-        logits, claims = lexicon.logits(crowd.vectors, meanings), {}
+        logits, claims = lexicon.logits(sample.vectors, meanings), {}
         ordinary, middle = (
             lexicon.meanings[lexicon.of_kind(ORDINARY)],
             lexicon.meanings.mean(axis=0),
         )
-        scenes = lexicon.logits(crowd.vectors, ordinary)
+        scenes = lexicon.logits(sample.vectors, ordinary)
         for place, number in enumerate(worded):
             if not given.counts()[number]:
                 is_anomaly = descriptions[number].kind == ANOMALY
@@ -133,6 +136,6 @@ class Learner:
                 if is_anomaly or len(descriptions) == 1:
                     wins &= own > rival + _LENIENCE
                 claims[number] = int(wins.sum())
-                best = np.argsort(-leads)[: crowd.recruits]
+                best = np.argsort(-leads)[: neighbour_count(sample)]
                 shares[best[leads[best] > -_LENIENCE], number] = 1
         return shares, claims

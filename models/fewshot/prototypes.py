@@ -9,7 +9,6 @@ which tiles of one class vary.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from ..scenes.head import Head
+from ..scenes.sample import SceneSample
 from ..vectors import Vectors, unit
 
 Matrix = NDArray[np.float32]
@@ -31,28 +31,9 @@ _SIGMAS = 2
 _ABSENT = -1e4
 
 
-@dataclass(frozen=True)
-class Crowd:
-    """A sample of a scene's tiles."""
-
-    vectors: Vectors
-
-    @property
-    def recruits(self) -> int:
-        """How many tiles a class may take in: few enough for a rare class to have them."""
-        return min(_RECRUITS, max(1, len(self.vectors) // 7))
-
-    @cached_property
-    def centre(self) -> Vectors:
-        return np.asarray(self.vectors.mean(axis=0))
-
-    @cached_property
-    def centred(self) -> Vectors:
-        return self.vectors - self.centre
-
-    @cached_property
-    def scatter(self) -> Matrix:
-        return self.centred.T @ self.centred
+def neighbour_count(sample: SceneSample) -> int:
+    """Return how many tiles a class may take in: few enough for a rare class to have them."""
+    return min(_RECRUITS, max(1, len(sample.vectors) // 7))
 
 
 @dataclass(frozen=True)
@@ -63,10 +44,10 @@ class Evidence:
         examples: (n, d) embeddings.
         labels: (n,) their class numbers.
         words: (k, d) directions of each class's words; zero where they say nothing.
-        shares: (tiles, k) how far each tile of the crowd starts as a member of each class.
+        shares: (tiles, k) how far each tile of the sample starts as a member of each class.
         broad: The classes that hold the bulk of the scene, and are learnt from all their tiles.
         fixed: The classes that are known to be rare, and keep the members they start with.
-        limits: For some classes, the most tiles of the crowd that they may take.
+        limits: For some classes, the most tiles of the sample that they may take.
     """
 
     examples: Vectors
@@ -78,8 +59,8 @@ class Evidence:
     limits: dict[int, int] = field(default_factory=dict)
 
 
-def fit_prototypes(evidence: Evidence, crowd: Crowd, alpha: float) -> Head:
-    examples, tiles = evidence.examples - crowd.centre, crowd.centred
+def fit_prototypes(evidence: Evidence, sample: SceneSample, alpha: float) -> Head:
+    examples, tiles = evidence.examples - sample.centre, sample.centred
     labelled = np.eye(len(evidence.words), dtype=np.float32)[evidence.labels]
     points, shares = np.vstack([examples, tiles]), evidence.shares
     present = labelled.sum(axis=0) + shares.sum(axis=0) > 0
@@ -93,17 +74,17 @@ def fit_prototypes(evidence: Evidence, crowd: Crowd, alpha: float) -> Head:
             break
         logits = tiles @ weight.T + bias
         belonging = softmax(logits, axis=1)
-        best = np.sort(logits, axis=0)[-crowd.recruits]
+        best = np.sort(logits, axis=0)[-neighbour_count(sample)]
         shares = softmax(logits / 2, axis=1) * (logits >= best)
         shares[:, evidence.broad] = belonging[:, evidence.broad] + 1e-4
         shares[:, ~present] = 0
         shares[:, evidence.fixed] = evidence.shares[:, evidence.fixed]
         if step != 1:
-            metric = _within_classes(crowd, examples, np.vstack([labelled, belonging]), points)
+            metric = _within_classes(sample, examples, np.vstack([labelled, belonging]), points)
     bias -= _restraint(tiles @ weight.T + bias, evidence)
     if len(examples):
         weight, bias = _heed_examples(weight, bias, examples, labelled, metric.spread)
-    return Head(weight, bias - weight @ crowd.centre, unit(means + crowd.centre))
+    return Head(weight, bias - weight @ sample.centre, unit(means + sample.centre))
 
 
 @dataclass(frozen=True)
@@ -120,10 +101,12 @@ class _Metric:
         return np.asarray(cho_solve(self.factor, vectors.T, check_finite=False).T)
 
 
-def _within_classes(crowd: Crowd, examples: Vectors, belonging: Matrix, points: Vectors) -> _Metric:
+def _within_classes(
+    sample: SceneSample, examples: Vectors, belonging: Matrix, points: Vectors
+) -> _Metric:
     counts = belonging.sum(axis=0)[:, None] + 1e-6
     means = belonging.T @ points / counts
-    scatter = crowd.scatter + examples.T @ examples - (counts * means).T @ means
+    scatter = sample.scatter + examples.T @ examples - (counts * means).T @ means
     # The fewer the tiles, the more of their scatter is chance.
     scatter /= (0.01 + 6 / len(points)) * np.trace(scatter) + 1e-3
     scatter[np.diag_indices_from(scatter)] += 1

@@ -44,7 +44,7 @@ class Reading:
 
     @classmethod
     def of(cls, tiles: TiledScene, lexicon: Lexicon | None, progress: Progress) -> Reading:
-        count, white = len(tiles.numbers), tiles.survey["white"]
+        count, white = len(tiles.numbers), tiles.coverage["white"]
         if lexicon is None:
             nothing = np.zeros(count, np.float32)
             return cls(tiles, nothing, nothing[:, None], (white > 0.5) & (not tiles.has_mask))
@@ -56,7 +56,7 @@ class Reading:
         return cls(tiles, lexicon.harm(logits), leads[:, lexicon.of_kind(ANOMALY)], is_cloud)
 
 
-def oddness(reading: Reading, positions: Numbers, progress: Progress) -> Vectors:
+def outlier_scores(reading: Reading, positions: Numbers, progress: Progress) -> Vectors:
     """A tile is odd if even the tiles most like it are twice as far from it as is usual."""
     if len(positions) < _MIN_TILES:
         raise LandSiftError(
@@ -104,7 +104,7 @@ def change(now: Reading, then: Reading, positions: Numbers, progress: Progress) 
 
 def _clouds(tiles: TiledScene, leads: Vectors) -> NDArray[np.bool_]:
     """Find cloud by its description and its whiteness. At a cloud's edge, a hint is enough."""
-    white = tiles.survey["white"]
+    white = tiles.coverage["white"]
     if tiles.has_mask:
         return np.zeros(len(leads), bool)
     # A stretch turns the brightest ground white as well.

@@ -19,16 +19,15 @@ from .. import html
 from ..encoders.device import with_cpu_fallback
 from ..encoders.identity import EncoderIdentity, identify
 from ..encoders.text import load_text_tower, reads_text
+from ..guard import writes
 from ..model_file import Header, Tensors, check_model_name, read_model, write_model
-from ..scenes.classify import protect_inputs
-from ..scenes.examples import Cut, Labelled, embed_cuts, find_cuts, read_patches
+from ..scenes.examples import Labelled, LabelledWindow, embed_examples, find_examples, read_chips
 from ..scenes.names import merge_names
-from ..scenes.sources import find_sources
+from ..scenes.sample import SceneSample
 from ..words.catalogue import Catalogue
 from ..words.lexicon import Lexicon
 from .episodes import Episode, Positions, draw_episodes, summarise
 from .learner import Learner
-from .prototypes import Crowd
 
 if TYPE_CHECKING:
     from .module import SemanticModule
@@ -38,6 +37,7 @@ _DEFAULTS = EpisodeOptions()
 _QUERIES, _UNFROZEN_QUERIES = 15, 3
 
 
+@writes("output", "report")
 @with_cpu_fallback
 def train_few_shot(
     examples: Examples,
@@ -49,21 +49,20 @@ def train_few_shot(
 ) -> Training:
     """Write a module for `FewShotOptions.module`. A third of the classes stay out, to test it."""
     check_model_name(output)
-    protect_inputs(scene, [output, report], [options.descriptions, options.encoder.checkpoint])
     encoder, catalogue = identify(options.encoder), Catalogue(options.descriptions)
     if not reads_text(encoder):
         raise LandSiftError(f'The encoder "{encoder.name}" reads no words; choose a CLIP encoder.')
-    cuts = find_cuts(examples, find_sources(scene) if scene else [], progress)
-    trained, held_out = _split(cuts, catalogue, options)
-    given = embed_cuts(cuts, encoder, options.encoder.full_precision, progress)
+    windows = find_examples(examples, scene, encoder, progress)
+    trained, held_out = _split(windows, catalogue, options)
+    given = embed_examples(windows, encoder, options.encoder.full_precision, progress)
     progress(0, f"Training on {len(trained)} classes, holding out {len(held_out)}")
-    module, tensors = _train(given, cuts, trained, catalogue, encoder, options, progress)
+    module, tensors = _train(given, windows, trained, catalogue, encoder, options, progress)
     names, counts = tuple(given.names[n] for n in trained), tuple(given.counts()[trained].tolist())
     write_model(output, Header("module", encoder, names, counts), tensors)
 
     tuned = given
     if options.unfreeze:
-        tuned = embed_cuts(cuts, read_model(output).encoder(encoder), False, progress)
+        tuned = embed_examples(windows, read_model(output).encoder(encoder), False, progress)
     plain = Learner(catalogue, Lexicon(catalogue, encoder, progress), FewShotOptions.alpha)
     drawn = draw_episodes(given.labels, held_out, options.ways, options.shots, seed=options.seed)
     tests = list(islice(drawn, options.test_episodes))
@@ -94,15 +93,15 @@ def score_episodes(
         ways, shots = episode.support.shape
         names, labels = [given.names[n] for n in episode.classes], np.arange(ways).repeat(shots)
         support, queries = given.vectors[episode.support.ravel()], given.vectors[episode.queries]
-        _, head = learner.fit(Labelled(names, labels, support), Crowd(queries))
+        _, head = learner.fit(Labelled(names, labels, support), SceneSample(queries))
         accuracies.append(float(np.mean(head.classify(queries)[0] == episode.answers)))
     return summarise(method, accuracies)
 
 
 def _split(
-    cuts: Sequence[Cut], catalogue: Catalogue, options: EpisodeOptions
+    windows: Sequence[LabelledWindow], catalogue: Catalogue, options: EpisodeOptions
 ) -> tuple[list[int], list[int]]:
-    names, labels = merge_names(cut.name for cut in cuts)
+    names, labels = merge_names(example.name for example in windows)
     if len(names) < 4:
         raise LandSiftError(
             f"There are {len(names)} classes; give at least 4, two to train on and two to test."
@@ -119,7 +118,7 @@ def _split(
 
 def _train(
     given: Labelled,
-    cuts: Sequence[Cut],
+    windows: Sequence[LabelledWindow],
     classes: Sequence[int],
     catalogue: Catalogue,
     encoder: EncoderIdentity,
@@ -140,7 +139,7 @@ def _train(
     def features(positions: Positions) -> torch.Tensor:
         if network is None:
             return torch.tensor(given.vectors[positions], device=tower.device)
-        patches = read_patches([cuts[position] for position in positions], network.size)
+        patches = read_chips([windows[position] for position in positions], network.size)
         return network.forward(np.stack(list(patches)))
 
     queries = _UNFROZEN_QUERIES if network else _QUERIES

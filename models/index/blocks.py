@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
-from rasterio.io import DatasetReader
 
-from ...imagery.files import open_dataset, reading
-from ...imagery.grid import Grid, Row
-from ...imagery.patches import Patch, cut_block, cut_row
-from ...imagery.scene import Scene
+from ...imagery.chips import Chip, cut_block, cut_row
+from ...imagery.raster import Raster
+from ...imagery.reader import VISUAL, RasterReader
+from ...imagery.tile_grid import TileGrid, TileRow
 from ..encoders.base import Encoder, WindowEncoder
-from ..encoders.identity import DENSE_PREPROCESSING, EncoderIdentity
+from ..encoders.identity import EncoderIdentity
 from ..vectors import Vectors
 from .plan import Plan
 from .shard import TILE, Tiles
 
+# Tiles on a window's edge are encoded twice; a wider window repeats fewer, and needs more memory.
 _TILES_ACROSS_WINDOW = 5
 
 
@@ -28,7 +28,7 @@ class Block:
     """Planned tiles that follow each other, and their rasters by number."""
 
     tiles: Tiles
-    scenes: dict[int, Scene]
+    rasters: dict[int, Raster]
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ class Encoded:
 
 def blocks_of(plan: Plan, encoder: EncoderIdentity, start: int, size: int) -> Iterator[Block]:
     """Yield the plan from its tile `start`: `size` tiles at a time, or a dense encoder's window."""
-    is_dense = encoder.preprocessing == DENSE_PREPROCESSING
+    is_dense = encoder.family.dense
     groups = _groups(plan, start, is_dense)
     for tiles in groups if is_dense else _regrouped(groups, size):
-        yield Block(tiles, {n: plan.grids[n].scene for n in set(tiles["source"].tolist())})
+        yield Block(tiles, {n: plan.rasters[n] for n in set(tiles["source"].tolist())})
 
 
 class BlockEncoder:
@@ -53,50 +53,48 @@ class BlockEncoder:
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
-        self._open: dict[int, tuple[str, DatasetReader]] = {}
+        self._open: dict[int, RasterReader] = {}
 
     def __call__(self, block: Block) -> Encoded:
         encoder, tiles = self._encoder, block.tiles
         if isinstance(encoder, WindowEncoder):
-            [scene] = block.scenes.values()
+            [raster] = block.rasters.values()
             windows = np.array(tiles[["left", "top", "width", "height"]].tolist())
-            with reading(scene.path):
-                pixels, boxes, full = cut_block(self._dataset(scene), scene, windows, encoder.size)
+            pixels, boxes, full = cut_block(self._reader(raster), windows, encoder.size)
             parts = [encoder.embed_window(pixels, boxes[full])] if full.any() else []
         else:
-            patches = [patch for row in _rows(block) for patch in self._cut(*row)]
-            full = np.array([patch is not None for patch in patches])
-            parts = [encoder.embed(np.array(batch)) for batch in _batches(patches, encoder.batch)]
+            chips = [chip for row in _rows(block) for chip in self._cut(*row)]
+            full = np.array([chip is not None for chip in chips])
+            parts = [encoder.embed(np.array(batch)) for batch in _batches(chips, encoder.batch)]
         vectors = np.vstack(parts) if parts else np.zeros((0, 0), np.float32)
         return Encoded(tiles[full], vectors, encoder.is_approximate)
 
     def close(self) -> None:
         while self._open:
-            self._open.popitem()[1][1].close()
+            self._open.popitem()[1].close()
 
-    def _cut(self, scene: Scene, row: Row) -> list[Patch | None]:
-        with reading(scene.path):
-            return list(cut_row(self._dataset(scene), scene, row, self._encoder.size))
+    def _cut(self, raster: Raster, row: TileRow) -> Iterator[Chip | None]:
+        return cut_row(self._reader(raster), row, self._encoder.size)
 
-    def _dataset(self, scene: Scene) -> DatasetReader:
+    def _reader(self, raster: Raster) -> RasterReader:
         thread = threading.get_ident()
-        if thread not in self._open or self._open[thread][0] != scene.path:
-            self._open[thread] = scene.path, open_dataset(scene.path)
-        return self._open[thread][1]
+        if thread not in self._open or self._open[thread].raster.path != raster.path:
+            self._open[thread] = RasterReader(raster, VISUAL)
+        return self._open[thread]
 
 
-def _batches(patches: Sequence[Patch | None], size: int) -> Iterator[list[Patch]]:
+def _batches(chips: Sequence[Chip | None], size: int) -> Iterator[list[Chip]]:
     """Batch by place in the plan, so that 8-bit rounding is the same for any size of block."""
-    for start in range(0, len(patches), size):
-        if batch := [patch for patch in patches[start : start + size] if patch is not None]:
+    for start in range(0, len(chips), size):
+        if batch := [chip for chip in chips[start : start + size] if chip is not None]:
             yield batch
 
 
-def _rows(block: Block) -> Iterator[tuple[Scene, Row]]:
+def _rows(block: Block) -> Iterator[tuple[Raster, TileRow]]:
     rows = groupby(block.tiles.tolist(), lambda tile: (*tile[:2], *tile[3:]))
     for (source, level, top, width, height), tiles in rows:
         lefts = np.array([tile[2] for tile in tiles])
-        yield block.scenes[source], Row(level, top, width, height, lefts)
+        yield block.rasters[source], TileRow(level, top, width, height, lefts)
 
 
 def _groups(plan: Plan, skip: int, in_squares: bool) -> Iterator[Tiles]:
@@ -110,7 +108,7 @@ def _groups(plan: Plan, skip: int, in_squares: bool) -> Iterator[Tiles]:
             skip = max(0, skip - len(windows))
 
 
-def _windows(grid: Grid, in_squares: bool) -> Iterator[tuple[int, Sequence[Sequence[int]]]]:
+def _windows(grid: TileGrid, in_squares: bool) -> Iterator[tuple[int, Sequence[Sequence[int]]]]:
     if in_squares:
         return ((level, square.tolist()) for level, square in grid.blocks(_TILES_ACROSS_WINDOW))
     return ((row.level, row.windows()) for row in grid.rows())

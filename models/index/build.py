@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import LandSiftError
-from ...imagery.stretch import fit_stretches
+from ...options.encoder import PRESETS
 from ...options.inputs import RasterInput
 from ...options.results import IndexSummary
 from ...options.search import INDEX_SUFFIX, IndexOptions
@@ -20,11 +20,11 @@ from .codes import Code, choose_code
 from .encoding import fill_journal
 from .index import Index
 from .journal import open_journal
-from .kept import Kept
 from .manifest import Contents, read_manifest
 from .plan import Plan, make_plan
 from .recipe import index_recipe, journal_recipe, source_recipe, updated_recipe
-from .sources import Source
+from .reuse import ReusedEmbeddings
+from .sources import RasterRecord, Source
 from .store import open_index, write_index
 from .trust import Untrusted, approve
 
@@ -36,8 +36,9 @@ def preview_index(
     options: IndexOptions = _DEFAULTS,
     progress: Progress = silent,
 ) -> str:
-    """Say in words which tiles `build_index` would plan, reading no pixels."""
-    return make_plan(rasters, options, progress).description
+    """Say in words which tiles `build_index` would plan, from the rasters' headers."""
+    roles = PRESETS[options.encoder.name].family.bands
+    return make_plan(rasters, options, roles, progress).description
 
 
 @with_cpu_fallback
@@ -51,15 +52,19 @@ def build_index(
 
     The same call resumes after a cancel or a crash, and returns at once if the index is up to
     date. Rasters that it holds already are not encoded again, and it stays usable until the new
-    one is whole.
+    one is complete.
     """
     path = Path(os.path.abspath(output))
     if path.suffix.lower() != INDEX_SUFFIX or path.is_dir():
         raise LandSiftError(
             f'"{path}" cannot be an index; name a file that ends in {INDEX_SUFFIX}.'
         )
-    plan = make_plan(rasters, options, progress)
-    return build_plan(plan, path, identify(options.encoder), options, progress).summary()
+    encoder = identify(options.encoder)
+    plan = make_plan(rasters, options, encoder.family.bands, progress)
+    approve([encoder.checkpoint or "", *(raster.path for raster in plan.rasters)])
+    if (old := _earlier(path)) and old.contents.encoder.is_same(encoder):
+        plan = _as_recorded(plan, old, progress)
+    return build_plan(plan, path, encoder, options, progress).summary()
 
 
 def build_plan(
@@ -68,14 +73,13 @@ def build_plan(
     """Build the index of these tiles at the absolute `path`, unless it stands there already."""
     code = choose_code(options.hash, encoder)
     progress(0, f"Planned {plan.description}")
-    plan = with_stretches(plan, progress)
-    approve([encoder.checkpoint or "", *(grid.scene.path for grid in plan.grids)])
+    plan = plan.with_stretches(progress)
     old = _earlier(path)
     contents = contents_of(plan, encoder, options, path, progress, old.sources if old else ())
     known = _known(old, contents) if old else {}
     if old and not options.hash and known:
         code = old.code
-    if old and _is_whole(old, contents, known) and code.is_met_by(old.code):
+    if old and _is_up_to_date(old, contents, known) and code.is_met_by(old.code):
         progress(1, "The index is up to date")
         return old
     if known:
@@ -130,14 +134,31 @@ def rewrite(
             sources=(*kept.values(), *added.sources),
         )
         write_index(
-            path, contents, Kept(old, [*kept], journal if plan.grids else None), progress, code
+            path,
+            contents,
+            ReusedEmbeddings(old, [*kept], journal if plan.grids else None),
+            progress,
+            code,
         )
 
 
-def with_stretches(plan: Plan, progress: Progress) -> Plan:
-    scenes = fit_stretches([grid.scene for grid in plan.grids], progress)
-    pairs = zip(plan.grids, scenes, strict=True)
-    return replace(plan, grids=[replace(grid, scene=scene) for grid, scene in pairs])
+def _as_recorded(plan: Plan, old: Index, progress: Progress) -> Plan:
+    """See unchanged rasters with the bands and stretch that `old` recorded for them."""
+    by_path, rasters = {source.scene.path: source for source in old.sources}, list(plan.rasters)
+    # Chips share a stretch, which a new one must be part of.
+    has_new_chip = any(r.grid.is_chip and r.path not in by_path for r in rasters)
+    for number, raster in enumerate(rasters):
+        source, now = by_path.get(raster.path), RasterRecord.of(raster)
+        if not source or (has_new_chip and raster.grid.is_chip):
+            continue
+        then = replace(source.scene, stretch=now.stretch, bands_chosen=now.bands_chosen)
+        if not (now.bands_chosen or source.scene.bands_chosen):
+            then = replace(then, bands=now.bands)
+        if then == now and source.is_unchanged():
+            rasters[number] = replace(source.raster, bands_chosen=now.bands_chosen)
+    if any(a.numbers != b.numbers for a, b in zip(rasters, plan.rasters, strict=True)):
+        progress(0, "Keeping the bands that the index was built from; give bands to change them")
+    return replace(plan, rasters=rasters)
 
 
 def contents_of(
@@ -149,11 +170,9 @@ def contents_of(
     earlier: Sequence[Source] = (),
 ) -> Contents:
     by_path, sources = {source.scene.path: source for source in earlier}, []
-    for done, grid in enumerate(plan.grids):
+    for done, (raster, grid) in enumerate(zip(plan.rasters, plan.grids, strict=True)):
         progress(done / len(plan.grids))
-        source = Source.of(
-            grid.scene, grid.tile_size, index, by_path.get(grid.scene.path), progress
-        )
+        source = Source.of(raster, grid.tile_size, index, by_path.get(raster.path), progress)
         sources.append(replace(source, recipe=source_recipe(encoder, options, source)))
     recipe = index_recipe(encoder, options, sources)
     return Contents(recipe, encoder, options.encoder.full_precision, options.grid, tuple(sources))
@@ -163,7 +182,7 @@ def _earlier(path: Path) -> Index | None:
     try:
         return open_index(path, check_imagery=False)
     except Untrusted:
-        raise  # It is whole, and its other scenes must not be dropped unseen.
+        raise  # It is intact, and its other scenes must not be dropped unseen.
     except LandSiftError:
         return None
 
@@ -178,7 +197,7 @@ def _known(old: Index, wanted: Contents) -> dict[int, int]:
     return {n: numbers[s.recipe].pop() for n, s in enumerate(wanted.sources) if numbers[s.recipe]}
 
 
-def _is_whole(old: Index, wanted: Contents, known: Mapping[int, int]) -> bool:
+def _is_up_to_date(old: Index, wanted: Contents, known: Mapping[int, int]) -> bool:
     return (
         old.contents.encoder == wanted.encoder
         and len(known) == len(wanted.sources) == len(old.sources)

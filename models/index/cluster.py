@@ -1,4 +1,4 @@
-"""A crew of Dask workers, which see the imagery at the same paths as this machine does."""
+"""Encode blocks on Dask workers, which see the imagery at the same paths as this machine does."""
 
 from __future__ import annotations
 
@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
 
 from distributed import Client, Future, KilledWorker, get_worker
 from distributed.comm.core import FatalCommClosedError
 
+from ...cache import Cache
 from ...errors import LandSiftError
 from ...progress import Progress, silent
 from ..encoders.device import best_device, with_cpu_fallback
 from .blocks import Block, BlockEncoder, Encoded
-from .crew import Crew
+from .executor import BlockExecutor
 from .manifest import Contents
 
 SCHEDULER_SECONDS, WORKER_SECONDS = 30, 600
@@ -26,23 +26,30 @@ SCHEDULER_SECONDS, WORKER_SECONDS = 30, 600
 
 # A multiple of every encoder's batch.
 _BLOCK_TILES = 128
-_CENSUS_SECONDS = 2
+# Each count is a round trip to the scheduler.
+_COUNT_SECONDS = 2
 _loading = threading.Lock()
+# By build, so that no raster stays open into the next. The encoder itself stays loaded.
+_encoders: Cache[BlockEncoder] = Cache(1)
 
 
 @contextmanager
-def cluster_crew(address: str, contents: Contents, progress: Progress) -> Iterator[Crew]:
+def cluster_executor(
+    address: str, contents: Contents, progress: Progress
+) -> Iterator[BlockExecutor]:
     """Dask gives a lost worker's blocks to the others, and drops the rest when the client goes."""
     build = uuid.uuid4().hex
 
     def submit(block: Block) -> Future:
         # A VRT's thousands of members would outweigh the block.
-        sources = (contents.sources[number] for number in block.scenes)
+        sources = (contents.sources[number] for number in block.rasters)
         own = replace(contents, sources=tuple(replace(s, files=s.files[:1]) for s in sources))
         return client.submit(_encode, block, own, build, pure=False)
 
     with _connect(address, progress) as client, _explaining(address):
-        yield Crew(f"cluster at {address}", _BLOCK_TILES, submit, _Census(client, progress))
+        yield BlockExecutor(
+            f"cluster at {address}", _BLOCK_TILES, submit, _ThreadCount(client, progress)
+        )
 
 
 def _connect(address: str, progress: Progress) -> Client:
@@ -69,17 +76,17 @@ def _connect(address: str, progress: Progress) -> Client:
         note = ""
 
 
-class _Census:
+class _ThreadCount:
     """Counts the cluster's threads now and then, and gives up on one that stays empty."""
 
     def __init__(self, client: Client, progress: Progress) -> None:
         self._client, self._progress = client, progress
         self._threads: int | None = None
-        self._counted = self._manned = time.monotonic()
+        self._counted = self._last_working = time.monotonic()
 
     def __call__(self) -> int:
         now = time.monotonic()
-        if self._threads is None or now - self._counted > _CENSUS_SECONDS:
+        if self._threads is None or now - self._counted > _COUNT_SECONDS:
             threads = sum(self._client.nthreads().values())
             if threads != self._threads:
                 self._progress(
@@ -87,8 +94,8 @@ class _Census:
                 )
             self._threads, self._counted = threads, now
         if self._threads:
-            self._manned = now
-        elif now - self._manned > WORKER_SECONDS:
+            self._last_working = now
+        elif now - self._last_working > WORKER_SECONDS:
             raise LandSiftError(
                 f"The cluster has had no worker for {WORKER_SECONDS} s; "
                 "start some with `dask worker`, and run again to resume."
@@ -124,13 +131,8 @@ def _encode(block: Block, contents: Contents, build: str) -> Encoded:
         ) from error
     try:
         with _loading:
-            encode = _block_encoder(replace(contents, sources=()), best_device(), build)
+            key = (build, best_device())  # A GPU that fails gives way to the CPU.
+            encode = _encoders.get(key, lambda: BlockEncoder(contents.bulk_encoder(silent)))
         return encode(block)
     except (LandSiftError, ImportError, OSError) as error:
         raise LandSiftError(f"On the worker {get_worker().address}: {error}") from error
-
-
-@lru_cache(maxsize=1)
-def _block_encoder(contents: Contents, device: str, build: str) -> BlockEncoder:
-    """Keyed by build, so that no raster stays open into the next. The encoder stays loaded."""
-    return BlockEncoder(contents.bulk_encoder(silent))

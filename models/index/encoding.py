@@ -1,4 +1,4 @@
-"""Stream a plan's blocks through a crew and into the journal, in order and in bounded memory."""
+"""Stream a plan's blocks through an executor and into the journal, in order."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from itertools import islice
 from ...errors import LandSiftError
 from ...progress import Countdown, Progress
 from .blocks import Block, Encoded, blocks_of
-from .crew import Crew, Promise, local_crew
+from .executor import BlockExecutor, PendingBlock, local_executor
 from .journal import Journal
 from .manifest import Contents
 from .plan import Plan
@@ -26,12 +26,12 @@ def fill_journal(
 ) -> Contents:
     """Append the tiles that the journal lacks, and return `contents` with how that was done."""
     position = journal.position
-    with _crew(contents, scheduler, progress) as crew:
+    with _executor(contents, scheduler, progress) as executor:
         action = f"Resuming after {position:,} tiles" if position else "Encoding"
-        progress(0, f"{action} with {contents.encoder.name} on the {crew.runs_on}")
+        progress(0, f"{action} with {contents.encoder.name} on the {executor.runs_on}")
         countdown = Countdown(progress, sum(plan.counts), "tiles", position)
-        blocks = blocks_of(plan, contents.encoder, position, crew.block_size)
-        for planned, encoded in _results(blocks, crew):
+        blocks = blocks_of(plan, contents.encoder, position, executor.block_size)
+        for planned, encoded in _results(blocks, executor):
             position += planned
             if encoded and len(encoded.tiles):
                 journal.append(position, encoded.tiles, encoded.vectors, encoded.is_approximate)
@@ -43,23 +43,25 @@ def fill_journal(
     return replace(contents, approximate=journal.is_approximate)
 
 
-def _crew(
+def _executor(
     contents: Contents, scheduler: str | None, progress: Progress
-) -> AbstractContextManager[Crew]:
+) -> AbstractContextManager[BlockExecutor]:
     if scheduler:
-        from .cluster import cluster_crew
+        from .cluster import cluster_executor
 
-        return cluster_crew(scheduler, contents, progress)
-    return local_crew(contents.bulk_encoder(progress))
+        return cluster_executor(scheduler, contents, progress)
+    return local_executor(contents.bulk_encoder(progress))
 
 
-def _results(blocks: Iterator[Block], crew: Crew) -> Iterator[tuple[int, Encoded | None]]:
+def _results(
+    blocks: Iterator[Block], executor: BlockExecutor
+) -> Iterator[tuple[int, Encoded | None]]:
     """Yield each block's size and result; and while waiting, nothing, to allow a cancel."""
-    pending: deque[tuple[int, Promise]] = deque()
+    pending: deque[tuple[int, PendingBlock]] = deque()
     while True:
-        room = _BLOCKS_AHEAD_PER_THREAD * max(crew.threads(), 1) - len(pending)
+        room = _BLOCKS_AHEAD_PER_THREAD * max(executor.threads(), 1) - len(pending)
         pending += [
-            (len(block.tiles), crew.submit(block)) for block in islice(blocks, max(room, 0))
+            (len(block.tiles), executor.submit(block)) for block in islice(blocks, max(room, 0))
         ]
         if not pending:
             return

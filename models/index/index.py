@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rasterio.io import DatasetReader
 
-from ...errors import LandSiftError
-from ...imagery.files import open_dataset, open_raster, reading
+from ...cache import Cache
+from ...imagery.reader import VISUAL, RasterReader
 from ...options.results import IndexSummary
 from ..vectors import Vectors, unit
 from .codes import Code
@@ -49,37 +47,26 @@ class Index:
         self.sources = [source.relocated(path) for source in contents.sources]
         self.hasher = hasher
         self._starts = np.cumsum([0, *map(len, shards)])
-        self.derived: dict[object, Any] = {}
-        """What others have computed from it. Kept here, it goes when the index is closed."""
-        self._dataset = lru_cache(maxsize=2)(lambda path, _thread: open_dataset(path))
+        self._readers: Cache[RasterReader] = Cache(2)
 
     def __len__(self) -> int:
         return int(self._starts[-1])
 
     @cached_property
     def placement(self) -> Placement:
-        return Placement([source.scene for source in self.sources])
+        return Placement([source.scene.grid for source in self.sources])
 
     def summary(self) -> IndexSummary:
         return IndexSummary(
             str(self.path), len(self), len(self.sources), self.contents.encoder.name
         )
 
-    def protect(self, output: Path) -> None:
-        """Refuse an output that would overwrite the imagery."""
-        if output.exists() and any(source.includes(output) for source in self.sources):
-            raise LandSiftError(f'"{output}" is indexed imagery; give the output another name.')
-
-    @contextmanager
-    def open(self, source: Source) -> Iterator[DatasetReader]:
-        """Open a raster. Indexed ones stay open, as a large VRT opens slower than a search runs."""
-        path = source.scene.path
-        if source.files:  # Only of these would we notice a change.
-            with reading(path):
-                yield self._dataset(path, threading.get_ident())
-        else:
-            with open_raster(path) as dataset:
-                yield dataset
+    def reader(self, source: Source) -> RasterReader:
+        """Indexed rasters stay open, as a large VRT opens slower than a search runs."""
+        reader = RasterReader(source.raster, VISUAL)
+        key = (source.scene.path, threading.get_ident())
+        # Only of a source with files would we notice a change.
+        return self._readers.get(key, lambda: reader) if source.files else reader
 
     def centred(self, embeddings: Vectors) -> Vectors:
         """Return the directions from the collection's mean, in which tiles are compared."""

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from ...errors import LandSiftError
-from ...imagery.files import open_raster
-from ...imagery.patches import Patch, cut_window
-from ...imagery.scene import Scene
+from ...imagery.chips import Chip, as_rgb, cut_window
+from ...imagery.raster import Raster
+from ...imagery.reader import VISUAL, RasterReader
 from ...progress import Progress, counted
 from ..model_file import Tensors
 from .shard import Tiles
@@ -51,36 +51,36 @@ class SortedKeys:
         return found
 
 
-def fit_keys(scenes: Sequence[Scene], tiles: Tiles, progress: Progress) -> Tensors:
+def fit_keys(rasters: Sequence[Raster], tiles: Tiles, progress: Progress) -> Tensors:
     from .vqvae import train_vqvae
 
     some = tiles[:: 1 + len(tiles) // TRAINING_TILES]
-    patches = counted(_patches(scenes, some), len(some), "tiles read", progress)
-    return train_vqvae(np.array(list(patches)), progress)
+    chips = counted(_chips(rasters, some), len(some), "tiles read", progress)
+    return train_vqvae(np.array(list(chips)), progress)
 
 
-def tile_keys(model: Tensors, scenes: Sequence[Scene], tiles: Tiles, progress: Progress) -> Keys:
+def tile_keys(model: Tensors, rasters: Sequence[Raster], tiles: Tiles, progress: Progress) -> Keys:
     from .vqvae import VqVae
 
     network, parts = VqVae.of(model), []
-    patches = counted(_patches(scenes, tiles), len(tiles), "integer keys", progress)
-    while batch := list(islice(patches, _BATCH)):
+    chips = counted(_chips(rasters, tiles), len(tiles), "integer keys", progress)
+    while batch := list(islice(chips, _BATCH)):
         parts.append(network.keys(np.array(batch)))
     return np.concatenate(parts)
 
 
-def patch_key(model: Tensors, patch: Patch) -> int:
+def chip_key(model: Tensors, chip: Chip) -> int:
     from PIL import Image
 
     from .vqvae import VqVae
 
-    small = Image.fromarray(patch).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+    small = Image.fromarray(as_rgb(chip)).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
     return int(VqVae.of(model).keys(np.asarray(small)[None])[0])
 
 
-def _patches(scenes: Sequence[Scene], tiles: Tiles) -> Iterator[Patch]:
+def _chips(rasters: Sequence[Raster], tiles: Tiles) -> Iterator[Chip]:
     for source, group in groupby(tiles, lambda tile: tile["source"]):
-        with open_raster(scenes[source].path) as dataset:
+        with RasterReader(rasters[source], VISUAL) as reader:
             for tile in group:
-                patch = cut_window(dataset, scenes[source], Window(*tile.tolist()[2:]), SIDE)
-                yield np.zeros((SIDE, SIDE, 3), np.uint8) if patch is None else patch
+                chip = cut_window(reader, Window(*tile.tolist()[2:]), SIDE)
+                yield np.zeros((SIDE, SIDE, 3), np.uint8) if chip is None else as_rgb(chip)

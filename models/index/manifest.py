@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from ...errors import LandSiftError
-from ...imagery.writing import write_whole
+from ...imagery.writing import write_atomically
 from ...options.grid import MAX_TILES, RASTERS, GridOptions
 from ...options.search import INDEX_SUFFIX
 from ...progress import Progress
@@ -118,4 +118,4 @@ def read_manifest(index: Path) -> Manifest:
 
 
 def write_manifest(index: Path, manifest: Manifest) -> None:
-    write_whole(index, TypeAdapter(Manifest).dump_json(manifest, indent=1))
+    write_atomically(index, TypeAdapter(Manifest).dump_json(manifest, indent=1))

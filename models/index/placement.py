@@ -18,7 +18,7 @@ from ...imagery.coordinates import (
     reproject,
     same_crs,
 )
-from ...imagery.scene import Scene
+from ...imagery.pixel_grid import PixelGrid
 from ...options.inputs import Region
 from .shard import TILE, Tiles
 
@@ -26,31 +26,31 @@ from .shard import TILE, Tiles
 class Placement:
     """The map is in the rasters' CRS if they share one, and else in WGS 84."""
 
-    def __init__(self, scenes: Sequence[Scene]) -> None:
-        self._scenes = scenes
-        self._matrices = np.array([scene.transform[:6] for scene in scenes]).reshape(-1, 2, 3)
-        self.sizes = np.array([(scene.width, scene.height) for scene in scenes])
-        systems = list(dict.fromkeys(scene.crs for scene in scenes if scene.crs))
+    def __init__(self, grids: Sequence[PixelGrid]) -> None:
+        self._grids = grids
+        self._matrices = np.array([grid.transform[:6] for grid in grids]).reshape(-1, 2, 3)
+        self.sizes = np.array([(grid.width, grid.height) for grid in grids])
+        systems = list(dict.fromkeys(grid.crs for grid in grids if grid.crs))
         self.crs = systems[0] if systems else None
         if not all(same_crs(self.crs, other) for other in systems):
             self.crs = parse_crs("EPSG:4326").to_wkt(version="WKT2_2019")
         self._foreign = {
-            crs: np.array([scene.crs == crs for scene in scenes])
+            crs: np.array([grid.crs == crs for grid in grids])
             for crs in systems
             if not same_crs(crs, self.crs)
         }
         self._middle: float | None = None
         if self._foreign:
             # Scenes close to both sides of the antimeridian become neighbours, past 180 degrees.
-            longitudes = self.corners(self._whole())[..., 0]
+            longitudes = self.corners(self._extents())[..., 0]
             self._middle = 180 if np.ptp(longitudes % 360) < min(np.ptp(longitudes) - 1, 90) else 0
-        self.is_one_map = len(scenes) == 1 or all(scene.geotransform for scene in scenes)
+        self.is_one_map = len(grids) == 1 or all(grid.is_georeferenced for grid in grids)
         """False where images without georeferencing all lie on top of each other."""
 
     @cached_property
     def footprints(self) -> NDArray[np.object_]:
         """The outline of each raster."""
-        return np.asarray(shapely.make_valid(shapely.polygons(self.corners(self._whole()))))
+        return np.asarray(shapely.make_valid(shapely.polygons(self.corners(self._extents()))))
 
     @cached_property
     def _tree(self) -> shapely.STRtree:
@@ -61,12 +61,12 @@ class Placement:
         west, _, east, _ = shapely.total_bounds(self.footprints)
         return west, east
 
-    def _whole(self) -> Tiles:
+    def _extents(self) -> Tiles:
         return np.array([(n, 0, 0, 0, *size) for n, size in enumerate(self.sizes.tolist())], TILE)
 
     def under(self, region: Region) -> list[int]:
         """Return the numbers of the rasters that the region may touch, the best covering first."""
-        if len(self._scenes) == 1:
+        if len(self._grids) == 1:
             return [0]
         if not self.is_one_map:
             raise LandSiftError(
@@ -101,6 +101,6 @@ class Placement:
         centres = (corners[:, 0] + corners[:, 2]) / 2
         halves = np.hypot(corners[:, 1] - corners[:, 0], corners[:, 3] - corners[:, 0]) / 2
         if not self.is_one_map:
-            unplaced = np.array([not scene.geotransform for scene in self._scenes])
+            unplaced = np.array([not grid.is_georeferenced for grid in self._grids])
             centres[:, 0] += (tiles["source"] + 1) * unplaced[tiles["source"]] * 1e8
         return np.hstack([centres - halves, centres + halves])

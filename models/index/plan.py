@@ -4,82 +4,91 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 from ...errors import LandSiftError
-from ...imagery.files import expand_folders, open_raster
-from ...imagery.grid import Grid
-from ...imagery.scene import describe
+from ...imagery.datasets import expand_folders
+from ...imagery.raster import Raster
+from ...imagery.sources.describe import describe_for_encoder
+from ...imagery.sources.files import HEATMAP
+from ...imagery.stretch import fit_stretches
+from ...imagery.tile_grid import TileGrid
 from ...options.grid import MAX_TILES, RASTERS
 from ...options.inputs import RasterInput
 from ...options.search import IndexOptions
 from ...progress import Progress
 
-# Heat maps get saved beside the imagery, and must not be taken for it.
-HEATMAP_TAG = "LANDSIFT_HEATMAP"
-
 
 @dataclass(frozen=True)
 class Plan:
-    """`counts` gives each grid's tiles, the empty ones included."""
+    """Each raster with its tiles, and their number, the empty ones included."""
 
-    grids: list[Grid]
-    counts: list[int]
+    rasters: Sequence[Raster] = ()
+    grids: Sequence[TileGrid] = ()
+    counts: Sequence[int] = ()
+
+    @classmethod
+    def of(cls, rasters: Sequence[Raster], grids: Sequence[TileGrid]) -> Plan:
+        """Leave out the rasters that have no tile in the area."""
+        if (estimate := sum(grid.estimate() for grid in grids)) > MAX_TILES:
+            raise LandSiftError(
+                f"These settings make about {estimate:,.0f} tiles, past the limit of "
+                f"{MAX_TILES:,}; choose a larger tile size, less overlap or a smaller area."
+            )
+        counts = [sum(len(row.lefts) for row in grid.rows()) for grid in grids]
+        if not any(counts):
+            raise LandSiftError(
+                "The area lies outside the imagery or is empty; check it and its CRS."
+            )
+        return cls(rasters, grids, counts).part([n for n, count in enumerate(counts) if count])
 
     @property
     def description(self) -> str:
-        return _describe(self.grids, sum(self.counts))
+        tiles, count = sum(self.counts), len(self.rasters)
+        [(looks, alike)] = Counter(map(_looks, self.rasters, self.grids)).most_common(1)
+        where = f" in {count:,} rasters" if count > 1 else ""
+        mostly = "" if alike == count else ", mostly"
+        return f"{tiles:,} tile{'s' if tiles > 1 else ''}{where}{mostly} {looks}"
 
     def part(self, numbers: Sequence[int]) -> Plan:
-        return Plan([self.grids[n] for n in numbers], [self.counts[n] for n in numbers])
+        return Plan(
+            [self.rasters[n] for n in numbers],
+            [self.grids[n] for n in numbers],
+            [self.counts[n] for n in numbers],
+        )
+
+    def with_stretches(self, progress: Progress) -> Plan:
+        return replace(self, rasters=fit_stretches(self.rasters, progress))
 
 
 def make_plan(
     inputs: Sequence[RasterInput | str],
     options: IndexOptions,
+    roles: Sequence[str],
     progress: Progress,
-    alone: bool = True,
+    indexed: Sequence[Raster] = (),
 ) -> Plan:
-    rasters = expand_folders(inputs)
-    if not rasters:
+    """Plan the bands of an encoder's `roles`, like those of the rasters `indexed` already."""
+    files = expand_folders(inputs)
+    if not files:
         raise LandSiftError("There is nothing to index; choose rasters or a folder of images.")
-    RASTERS.check(len(rasters))
-    grids = []
-    for done, raster in enumerate(rasters):
-        progress(done / len(rasters))
-        with open_raster(raster.path) as dataset:
-            if len(rasters) > 1 and HEATMAP_TAG in dataset.tags():
-                continue
-            scene = describe(dataset, raster)
-        grids.append(Grid.over(scene, options.grid, options.area, alone and len(rasters) == 1))
-    return plan_grids(grids)
+    RASTERS.check(len(files))
+    rasters, by_path = [], {raster.path: [raster] for raster in indexed}
+    for done, file in enumerate(files):
+        progress(done / len(files))
+        raster = describe_for_encoder(file, roles, None, chain(by_path.get(file.path, ()), indexed))
+        if len(files) == 1 or raster.sensor != HEATMAP:
+            rasters.append(raster)
+    alone = len(files) == 1 and not indexed
+    return Plan.of(
+        rasters, [TileGrid.over(r.grid, options.grid, options.area, alone) for r in rasters]
+    )
 
 
-def plan_grids(grids: list[Grid]) -> Plan:
-    if (estimate := sum(grid.estimate() for grid in grids)) > MAX_TILES:
-        raise LandSiftError(
-            f"These settings make about {estimate:,.0f} tiles, past the limit of {MAX_TILES:,}; "
-            "choose a larger tile size, less overlap or a smaller area."
-        )
-    grids = [grid for grid in grids if any(grid.rows())]
-    if not grids:
-        raise LandSiftError("The area lies outside the imagery or is empty; check it and its CRS.")
-    counts = [sum(len(row.lefts) for row in grid.rows()) for grid in grids]
-    return Plan(grids, counts)
-
-
-def _describe(grids: list[Grid], tiles: int) -> str:
-    [(looks, alike)] = Counter(map(_looks, grids)).most_common(1)
-    where = f" in {len(grids):,} rasters" if len(grids) > 1 else ""
-    mostly = "" if alike == len(grids) else ", mostly"
-    return f"{tiles:,} tile{'s' if tiles > 1 else ''}{where}{mostly} {looks}"
-
-
-def _looks(grid: Grid) -> str:
-    scene, heights = grid.scene, grid.heights()
+def _looks(raster: Raster, grid: TileGrid) -> str:
+    heights, numbers = grid.heights(), raster.numbers
     sizes = f"{', '.join(map(str, heights))} px"
-    if scene.crs and scene.geotransform:
-        metres = scene.pixel_size(scene.height / 2)[1]
+    if metres := raster.grid.resolution:
         sizes += f" ({', '.join(f'{height * metres:,.0f}' for height in heights)} m)"
-    bands = f"band{'s' if len(scene.bands) > 1 else ''} {', '.join(map(str, scene.bands))}"
-    return f"of {sizes}, from {bands}"
+    return f"of {sizes}, from band{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers))}"

@@ -2,15 +2,72 @@
 
 from __future__ import annotations
 
+import math
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+
+from affine import Affine
 
 from ...errors import LandSiftError
 from ...imagery.fingerprint import Fingerprint, pixel_digest, pixel_files, relative
-from ...imagery.scene import Scene
+from ...imagery.pixel_grid import PixelGrid
+from ...imagery.raster import Band, Raster, Stretch
 from ...options.destinations import file_key
 from ...progress import Progress, counted
+
+
+@dataclass(frozen=True)
+class RasterRecord:
+    """A `Raster` of one file, as a manifest stores it. The field names are part of the format."""
+
+    path: str
+    width: int
+    height: int
+    geotransform: tuple[float, float, float, float, float, float] | None
+    crs: str | None
+    band_count: int
+    bands: tuple[int, ...]
+    kind: str
+    nodata: tuple[float, ...]
+    stretch: Stretch | None = None
+    bands_chosen: bool = False
+
+    @classmethod
+    def of(cls, raster: Raster) -> RasterRecord:
+        grid, nodata = raster.grid, {value for band in raster.bands for value in band.nodata}
+        return cls(
+            raster.path,
+            grid.width,
+            grid.height,
+            grid.transform.to_gdal() if grid.is_georeferenced else None,
+            grid.crs,
+            raster.band_count,
+            raster.numbers,
+            raster.kind,
+            # NaN and infinity never count as data, and JSON cannot hold them.
+            tuple(sorted(filter(math.isfinite, nodata))),
+            raster.stretch,
+            raster.bands_chosen,
+        )
+
+    @cached_property
+    def grid(self) -> PixelGrid:
+        transform = Affine.from_gdal(*self.geotransform) if self.geotransform else None
+        return PixelGrid.of(transform, self.crs, self.width, self.height)
+
+    def raster(self) -> Raster:
+        dtype = "uint8" if (is_picture := self.kind == "colour") else self.kind
+        return Raster(
+            Path(self.path).name,
+            self.grid,
+            tuple(Band(self.path, number, self.grid, dtype, self.nodata) for number in self.bands),
+            self.band_count,
+            stretch=self.stretch,
+            is_picture=is_picture,
+            bands_chosen=self.bands_chosen,
+        )
 
 
 @dataclass(frozen=True)
@@ -20,7 +77,7 @@ class Source:
     Equal `recipe` digests mean equal tiles and embeddings of this raster.
     """
 
-    scene: Scene
+    scene: RasterRecord
     tile_size: int
     relative_path: str
     files: tuple[Fingerprint, ...]
@@ -31,22 +88,24 @@ class Source:
         """A manifest may hold anything."""
         scene, names = self.scene, (file.name for file in self.files)
         limits = (scene.stretch.low, scene.stretch.high) if scene.stretch else ()
+        is_colour = not scene.stretch or scene.stretch.is_8_bit
         if not (
             all(0 < length < 2**31 for length in (scene.width, scene.height, self.tile_size))
-            and len(scene.bands) in (1, 3)
+            and (len(scene.bands) in (1, 3) if is_colour else scene.bands)
             and all(0 < band <= scene.band_count for band in scene.bands)
             and all(len(values) == len(scene.bands) for values in limits)
-            and all(abs(number) < 1e15 for number in scene.transform)
-            and not scene.transform.is_degenerate
+            and all(abs(number) < 1e15 for number in scene.grid.transform)
+            and not scene.grid.transform.is_degenerate
             and "\0" not in "".join([scene.path, self.relative_path, *names])
         ):
             raise ValueError(scene.path)
 
     @classmethod
     def of(
-        cls, scene: Scene, tile_size: int, index: Path, earlier: Source | None, progress: Progress
+        cls, raster: Raster, tile_size: int, index: Path, earlier: Source | None, progress: Progress
     ) -> Source:
         """Read the raster to fingerprint it, unless it is untouched since `earlier`."""
+        scene = RasterRecord.of(raster)
         folder, is_file = os.path.dirname(scene.path), os.path.isfile(scene.path)
         from_index = relative(scene.path, str(index.parent)) if is_file else scene.path
         if earlier and earlier._is_untouched():
@@ -54,7 +113,19 @@ class Source:
         paths = pixel_files(scene.path)
         each = counted(paths, len(paths), "files noted", progress) if paths[1:] else paths
         files = tuple(Fingerprint.of(path, folder) for path in each)
+        # A copy keeps what was recorded, even where that is no digest, and so keeps its recipe.
+        if earlier and [f.digest for f in files] == [f.digest for f in earlier.files]:
+            return cls(scene, tile_size, from_index, files, earlier.pixel_digest)
         return cls(scene, tile_size, from_index, files, pixel_digest(scene.path))
+
+    @cached_property
+    def raster(self) -> Raster:
+        return self.scene.raster()
+
+    @property
+    def paths(self) -> list[str]:
+        """The files that its pixels came from."""
+        return [os.path.join(os.path.dirname(self.scene.path), file.name) for file in self.files]
 
     def relocated(self, index: Path) -> Source:
         path = os.path.normpath(index.parent / self.relative_path)
@@ -63,19 +134,14 @@ class Source:
     def is_at(self, path: str) -> bool:
         return file_key(path) == file_key(self.scene.path)
 
-    def includes(self, path: Path) -> bool:
-        """Tell whether writing to `path` would destroy this raster, or a part of it."""
-        folder, key = Path(self.scene.path).parent, file_key(path)
-        return any(file_key(folder / file.name) == key for file in self.files)
-
     def _is_untouched(self) -> bool:
         folder = os.path.dirname(self.scene.path)
+        untouched = all(file.is_untouched(folder) for file in self.files)
+        return bool(self.files) and untouched and not self._has_new_mask()
+
+    def _has_new_mask(self) -> bool:
         had_mask = any(file.name.endswith(".msk") for file in self.files)
-        return (
-            bool(self.files)
-            and all(file.is_untouched(folder) for file in self.files)
-            and (had_mask or not os.path.exists(f"{self.scene.path}.msk"))
-        )
+        return bool(self.files) and not had_mask and os.path.exists(f"{self.scene.path}.msk")
 
     def _has_same_pixels(self) -> bool:
         try:
@@ -83,7 +149,18 @@ class Source:
         except LandSiftError:
             return False
 
+    def is_unchanged(self) -> bool:
+        try:
+            self.check_unchanged()
+        except LandSiftError:
+            return False
+        return True
+
     def check_unchanged(self) -> None:
+        if self._has_new_mask():
+            raise LandSiftError(
+                f'"{self.scene.path}" has a new mask since it was indexed; build the index again.'
+            )
         folder = os.path.dirname(self.scene.path)
         for file in self.files:
             try:

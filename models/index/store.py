@@ -1,4 +1,4 @@
-"""Write an index to disk, and open one, checking that it is whole."""
+"""Write an index to disk, and open one, checking that it is complete."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,9 +16,10 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
+from ...cache import Cache, clear_caches
 from ...errors import LandSiftError
 from ...imagery.fingerprint import sampled_digest
-from ...imagery.writing import write_whole
+from ...imagery.writing import write_atomically
 from ...progress import Progress, silent
 from ..vectors import Vectors
 from .codes import PLANES, Code
@@ -42,6 +42,8 @@ from .trust import check_local
 _HASH_SAMPLE = 20_000
 # Bytes that opening an index may read to check its shards, however large it is.
 _CHECK_BUDGET = 8 * 2**20
+# Find anomalies has two dates open at once.
+_indexes: Cache[Index] = Cache(2)
 
 
 class Embeddings(Protocol):
@@ -80,7 +82,7 @@ def write_index(
 
     def store(suffix: str, rows: int, content: bytes | memoryview) -> DataFile:
         written.append(file := folder / f"{secrets.token_hex(8)}.{suffix}")
-        write_whole(file, content)
+        write_atomically(file, content)
         return DataFile(file.name, rows, sampled_digest(file, budget))
 
     try:
@@ -95,10 +97,10 @@ def write_index(
             shards.append(store("shard", len(tiles), pack(tiles, vectors, hasher)))
         keys = model = None
         if code.kind == "integer":
-            scenes = [source.scene for source in contents.sources]
+            rasters = [source.raster for source in contents.sources]
             everything = np.concatenate([tiles for tiles, _ in embeddings])
-            code = Code("integer", code.tensors or fit_keys(scenes, everything, progress))
-            content = SortedKeys.pack(tile_keys(code.tensors, scenes, everything, progress))
+            code = Code("integer", code.tensors or fit_keys(rasters, everything, progress))
+            content = SortedKeys.pack(tile_keys(code.tensors, rasters, everything, progress))
             keys = store("keys", len(everything), content)
         if code.tensors:
             content = safetensors.numpy.save(code.tensors)
@@ -120,12 +122,12 @@ def write_index(
 def open_index(path: str | os.PathLike[str], check_imagery: bool = True) -> Index:
     """Open an index whose imagery is unchanged. It stays mapped while its files stay the same."""
     path = Path(os.path.abspath(path))
-    stamps = []
+    versions = []
     for file in (path, *sorted(data_folder(path).glob("*.*"))):
         with suppress(OSError):
             status = file.stat()
-            stamps.append((status.st_ino, status.st_size, status.st_mtime_ns))
-    index = _open(path, tuple(stamps))
+            versions.append((status.st_ino, status.st_size, status.st_mtime_ns))
+    index = _indexes.get((path, *versions), lambda: _open(path))
     for source in index.sources if check_imagery else ():
         source.check_unchanged()
     return index
@@ -133,12 +135,11 @@ def open_index(path: str | os.PathLike[str], check_imagery: bool = True) -> Inde
 
 def close_indexes() -> None:
     """Let go of the indexes, and of their rasters, that searches have kept open."""
-    _open.cache_clear()
+    clear_caches()
     gc.collect()
 
 
-@lru_cache(maxsize=2)
-def _open(path: Path, stamps: object) -> Index:
+def _open(path: Path) -> Index:
     manifest = read_manifest(path)
     check_local(manifest.contents, path)
     folder, budget = data_folder(path), _budget(len(manifest.shards))

@@ -6,20 +6,20 @@ The user allows one that does, such as a VRT of web addresses, by indexing it on
 from __future__ import annotations
 
 import hashlib
-import html
 import os
 import posixpath
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
 from ...errors import LandSiftError
-from ...imagery.files import container_of
-from ...imagery.writing import write_whole
-from ..cache import lasting_folder
+from ...imagery.datasets import container_of
+from ...imagery.writing import write_atomically
+from ...imagery.xml_tree import elements, vrt_members
+from ..disk_cache import lasting_folder
 from .manifest import Contents
 
 # GDAL knows a description of a web service by its first kilobyte, whatever the file is called.
@@ -27,9 +27,7 @@ _HEAD_BYTES = 1024
 _DESCRIPTION = re.compile(
     rb'\W{0,9}[<{]\s*[\w?!"-]{3}|[^\0]*<(VRT|GDAL|WM|WCS|Capab|Tile|Serv)', re.IGNORECASE
 )
-_VRT = re.compile(r"\W*?(<[?!][^>]*>\s*)*<VRTDataset")
-_MEMBER = re.compile(r"source(?:filename|dataset)(?:[^>]*>([^<]*)<)?", re.IGNORECASE)
-_NO_PLAIN_FILE = re.compile(r"<|://|^/vsi|^\w{2,}:|\.gti\.\w+$", re.IGNORECASE)
+_NO_PLAIN_FILE = re.compile(r"[<\n\t]|://|^/vsi|^\w{2,}:|\.gti\.\w+$", re.IGNORECASE)
 _MAX_VRT_BYTES, _MAX_DEPTH = 256 * 2**20, 8
 
 
@@ -41,7 +39,7 @@ def approve(paths: Iterable[str]) -> None:
     """Allow what these files, which the user has named, lead to."""
     for path in paths:
         if (names := _reached_from(path)) and not _approval(names).exists():
-            write_whole(_approval(names), b"")
+            write_atomically(_approval(names), b"")
 
 
 def check_local(contents: Contents, index: Path) -> None:
@@ -84,13 +82,19 @@ def _follow(name: str, seen: set[str], depth: int) -> Iterator[str]:
     elif _NO_PLAIN_FILE.search(path) or depth > _MAX_DEPTH or (text := _description(name)) is None:
         yield name
     elif text:
-        if not _VRT.match(text):
+        if (members := _members(text)) is None:
             yield name
-        for member in set(_MEMBER.findall(re.sub(r"</[^>]*>", "<", text))):
-            written = html.unescape(member).strip() or "<a source that cannot be read>"
-            beside = os.path.join(os.path.dirname(name), written)
-            for either in (written, beside):
+        for member in members or ():
+            for either in (member, os.path.join(os.path.dirname(name), member)):
                 yield from _follow(either, seen, depth + 1)
+
+
+def _members(text: str) -> set[str] | None:
+    """Return None for any text but a VRT."""
+    with suppress(ValueError):
+        if (found := elements(text))[0].tag == "VRTDataset":
+            return {member or "<a source that cannot be read>" for member in vrt_members(found)}
+    return None
 
 
 def _description(name: str) -> str | None:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 from ...errors import LandSiftError
-from ...imagery.files import absolute, expand_folders
+from ...imagery.datasets import absolute, expand_folders
 from ...options.destinations import file_key
 from ...options.encoder import EncoderOptions
 from ...options.grid import MAX_TILES, RASTERS
@@ -18,11 +17,10 @@ from ...options.results import IndexSummary
 from ...options.search import IndexOptions
 from ...progress import Progress, silent
 from ..encoders.device import with_cpu_fallback
-from .build import contents_of, rewrite, with_stretches
+from .build import contents_of, rewrite
 from .codes import choose_code
 from .index import Index
-from .plan import Plan, make_plan, plan_grids
-from .sources import Source
+from .plan import Plan, make_plan
 from .store import open_index
 from .trust import approve
 
@@ -37,7 +35,7 @@ def update_index(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> IndexSummary:
-    """Change `index`, which stays usable until the change is whole.
+    """Change `index`, which stays usable until the change is complete.
 
     Args:
         add: Rasters or folders, cut to `area`. One that is indexed but has changed is replaced.
@@ -53,7 +51,7 @@ def update_index(
     options = IndexOptions(
         contents.grid, EncoderOptions(full_precision=contents.full_precision), tuple(area)
     )
-    plan = _plan_additions(old, gone, add, options, progress) if add else Plan([], [])
+    plan = _plan_additions(old, gone, add, options, progress) if add else Plan()
     added = contents_of(plan, contents.encoder, options, old.path, progress)
     replaced = {file_key(source.scene.path) for source in added.sources}
     kept = {
@@ -99,38 +97,23 @@ def _plan_additions(
     progress: Progress,
 ) -> Plan:
     staying = {file_key(s.scene.path): s for n, s in enumerate(index.sources) if n not in gone}
-    grids = []
+    roles, indexed = index.contents.encoder.family.bands, [s.raster for s in index.sources]
     chose_bands = any(isinstance(raster, RasterInput) and raster.bands for raster in rasters)
-    for grid in make_plan(rasters, options, progress, alone=False).grids:
-        scene = grid.scene
-        same = staying.get(file_key(scene.path))
-        if same and _is_unchanged(same):
-            if options.area or (chose_bands and scene.bands != same.scene.bands):
-                raise LandSiftError(
-                    f'"{scene.path}" is indexed already; to index another area or other bands '
-                    "of it instead, remove it in the same run."
-                )
-            continue
-        alike = (
-            source.scene
-            for source in chain(filter(None, [same]), index.sources)
-            if source.scene.is_alike(scene)
-            and (not chose_bands or source.scene.bands == scene.bands)
-        )
-        size = same.tile_size if same else grid.tile_size
-        grids.append(replace(grid, scene=scene.seen_like(next(alike, scene)), tile_size=size))
-    if not grids:
-        return Plan([], [])
-    plan = plan_grids(grids)
+    found, added, grids = make_plan(rasters, options, roles, progress, indexed), [], []
+    for raster, grid in zip(found.rasters, found.grids, strict=True):
+        same = staying.get(file_key(raster.path))
+        if not same or not same.is_unchanged():
+            added.append(raster)
+            grids.append(replace(grid, tile_size=same.tile_size) if same else grid)
+        elif options.area or (chose_bands and raster.numbers != same.scene.bands):
+            raise LandSiftError(
+                f'"{raster.path}" is indexed already; to index another area or other bands '
+                "of it instead, remove it in the same run."
+            )
+    if not added:
+        return Plan()
+    plan = Plan.of(added, grids)
     if len(index) + sum(plan.counts) > MAX_TILES:
         raise LandSiftError(f"The index would pass {MAX_TILES:,} tiles; start another one.")
     progress(0, f"Adding {plan.description}")
-    return with_stretches(plan, progress)
-
-
-def _is_unchanged(source: Source) -> bool:
-    try:
-        source.check_unchanged()
-    except LandSiftError:
-        return False
-    return True
+    return plan.with_stretches(progress)

@@ -15,19 +15,23 @@ from rasterio.windows import Window
 
 from ...errors import LandSiftError
 from ...imagery.classes import MAX_CODE, NO_CLASS, ClassReader, Codes
-from ...imagery.frame import Frame
+from ...imagery.pixel_grid import PixelGrid
+from ...imagery.raster import Raster, overlap
+from ...imagery.sources.files import describe_band
 from ...options.inputs import LabelledRegions, RasterInput
 from ...options.landcover import MAX_CLASSES
 from ...options.results import Accuracy, ClassAccuracy, MapClass
 from ...progress import Progress, silent
+from ..guard import writes
 from .legend import NO_LEGEND
 from .reports import write_accuracy_report
-from .site import Site
+from .study_area import StudyArea
 
 _Z_95 = 1.96
 _Pairs = Counter[tuple[int, int]]
 
 
+@writes("report")
 def assess_accuracy(
     class_map: RasterInput,
     reference: RasterInput | LabelledRegions,
@@ -36,24 +40,29 @@ def assess_accuracy(
 ) -> Accuracy:
     """A point of the reference is one sample; so is each pixel of a polygon or a raster."""
     pairs: _Pairs = Counter()
-    with Site(progress, {"map": class_map}, {}) as site:
-        site.check_outputs(others=[report], spare=[getattr(reference, "path", None)])
-        mapped = NO_LEGEND.classes(site.census, class_map.path)
+    with StudyArea(progress, {"map": class_map}, {}) as area:
+        mapped = NO_LEGEND.classes(area.pixel_counts, class_map.path)
         truth: ClassReader | _Shapes
         if isinstance(reference, RasterInput):
-            site.frame.within(Frame.of(reference))
-            truth = ClassReader(reference, site.frame, site, 0 in site.census or None)
+            raster = Raster.of([describe_band(reference)])
+            overlap(area.maps["map"], raster)
+            zero_is_class = 0 in area.pixel_counts or None
+            truth = area.enter_context(ClassReader(raster.on(area.grid), zero_is_class))
         else:
-            truth = _Shapes(reference, site.frame, mapped)
+            truth = _Shapes(reference, area.grid, mapped)
         km2 = np.zeros(MAX_CODE + 2)
-        for window, layers in site.stream(lambda block: dict(block.maps), halo=0):
+        for window, layers in area.stream(lambda block: dict(block.maps), halo=0):
             codes = layers["map"]
-            km2 += np.bincount(codes.ravel() - NO_CLASS, site.frame.km2(window), len(km2))
-            pairs += _count(codes, truth.read(window))
+            km2 += np.bincount(codes.ravel() - NO_CLASS, area.grid.km2(window), len(km2))
+            pairs += _count(codes, truth.read_codes(window))
             if isinstance(truth, _Shapes):
                 pairs += truth.count_points(codes, window)
-    found = sorted({*site.census, *(code for _, code in pairs)})
-    if not pairs or len(found) > MAX_CLASSES or not {code for _, code in pairs} & set(site.census):
+    found = sorted({*area.pixel_counts, *(code for _, code in pairs)})
+    if (
+        not pairs
+        or len(found) > MAX_CLASSES
+        or not {code for _, code in pairs} & set(area.pixel_counts)
+    ):
         raise LandSiftError(
             "The reference shares no place and no class with the map; "
             "check its position, its CRS and that it uses the map's codes."
@@ -123,20 +132,20 @@ def _count(mapped: Codes, true: Codes) -> _Pairs:
 
 
 class _Shapes:
-    """Labelled points and polygons, in a frame's pixels. A label is a code or a class name."""
+    """Labelled points and polygons, in a grid's pixels. A label is a code or a class name."""
 
     def __init__(
-        self, reference: LabelledRegions, frame: Frame, classes: Sequence[MapClass]
+        self, reference: LabelledRegions, grid: PixelGrid, classes: Sequence[MapClass]
     ) -> None:
         by_name = {entry.name.casefold(): entry.code for entry in classes}
         codes = np.array([_code(label, by_name) for label in reference.labels], np.int32)
-        shapes = np.array([frame.place(region) for region in reference.regions])
+        shapes = np.array([grid.place(region) for region in reference.regions])
         is_area = shapely.area(shapes) > 0
         self._polygons, self._polygon_codes = shapely.STRtree(shapes[is_area]), codes[is_area]
         points, owners = shapely.get_coordinates(shapes[~is_area], return_index=True)
         self._points, self._point_codes = np.floor(points).astype(int), codes[~is_area][owners]
 
-    def read(self, window: Window) -> Codes:
+    def read_codes(self, window: Window) -> Codes:
         left, top, width, height = window.flatten()
         near = np.sort(self._polygons.query(shapely.box(left, top, left + width, top + height)))
         codes = np.full((height, width), NO_CLASS, np.int32)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...imagery.classes import NO_CLASS, Codes
-from ...imagery.spectra import Spectra
+from ...imagery.reader import Spectra
 
 Mask = NDArray[np.bool_]
 Planes = NDArray[np.float32]
@@ -29,7 +29,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Sample:
-    """Windows from all over a site, stacked into one block with margins between them.
+    """Windows from all over a area, stacked into one block with margins between them.
 
     `even` marks pixels spread evenly. `inside` adds windows that were sought out for rare classes.
     """

@@ -12,7 +12,7 @@ from ...imagery.classes import NO_CLASS, Codes
 from ...options.landcover import CHANGE_METHODS
 from ...options.ranges import check_choice
 from .block import Block, Mask, Planes, Sample, at, pick, smooth
-from .irmad import Alteration
+from .irmad import MadTransform
 from .otsu import Histogram
 
 _MAX_SHIFT = 3
@@ -26,9 +26,9 @@ _THRESHOLD_RANGE = (2, 3)
 
 @dataclass(frozen=True)
 class ChangeDetector:
-    """Without `alteration` it sums band differences. `shift` moves the later image, in pixels."""
+    """Without `mad` it sums band differences. `shift` moves the later image, in pixels."""
 
-    alteration: Alteration | None
+    mad: MadTransform | None
     shift: tuple[int, int] = (0, 0)
     threshold: float = np.inf
     histogram: Histogram | None = None
@@ -44,7 +44,7 @@ class ChangeDetector:
             )
         if method == "ir-mad":
             shift = _best_shift(sample)
-            detector = cls(_fit_alteration(sample, shift), shift)
+            detector = cls(_fit_mad(sample, shift), shift)
         elif len(before.values) == len(after.values):
             detector = cls(None)
         else:
@@ -53,7 +53,7 @@ class ChangeDetector:
         magnitudes = magnitudes[~np.isnan(magnitudes)]
         histogram = Histogram.of(magnitudes, trim=0.1)
         threshold = histogram.otsu()
-        if detector.alteration:
+        if detector.mad:
             usual = max(float(np.median(magnitudes)), 0.5)
             threshold = float(np.clip(threshold, *np.multiply(_THRESHOLD_RANGE, usual)))
         return replace(detector, threshold=max(threshold, 0), histogram=histogram)
@@ -67,15 +67,13 @@ class ChangeDetector:
         """Return how much each pixel changed, or NaN where a date did not see it."""
         before, after = block.images["before"], block.images["after"]
         seen = before.valid & after.valid
-        if self.alteration is None:
+        if self.mad is None:
             magnitude = np.abs(after.values - before.values).sum(axis=0)
         else:
             offset, size = _offset(self.shift, seen.shape[1]), seen.size
             here, there = (slice(max(step, 0), size + min(step, 0)) for step in (offset, -offset))
             strength = np.zeros(size, np.float32)
-            strength[here] = self.alteration.strength(
-                at(before.values, here), at(after.values, there)
-            )
+            strength[here] = self.mad.strength(at(before.values, here), at(after.values, there))
             strength[here] *= before.valid.ravel()[here] & after.valid.ravel()[there]
             magnitude = np.sqrt(smooth(strength.reshape(seen.shape)))
         return np.where(seen, magnitude, np.float32(np.nan))
@@ -83,7 +81,7 @@ class ChangeDetector:
     def mask(self, magnitude: Planes) -> Codes:
         """Return 1 for changed, 0 for unchanged and `NO_CLASS` for unseen."""
         changed = magnitude > self.threshold
-        if self.alteration:  # The rim of a change is weaker than its middle.
+        if self.mad:  # The rim of a change is weaker than its middle.
             weaker = magnitude > _RIM_SHARE * self.threshold
             for _ in range(_RIM_PIXELS):
                 changed |= weaker & (smooth(changed.astype(np.float32)) > 0)
@@ -110,11 +108,11 @@ def _misfit(before: Planes, after: Planes, valid: Mask) -> float:
     return float(joint - first - second)
 
 
-def _fit_alteration(sample: Sample, shift: tuple[int, int]) -> Alteration:
+def _fit_mad(sample: Sample, shift: tuple[int, int]) -> MadTransform:
     before, after = sample.block.images["before"], sample.block.images["after"]
     offset = _offset(shift, sample.even.shape[1])
     places = pick(sample.even & before.valid & np.roll(after.valid, offset), _PIXELS)
-    return Alteration.fit(at(before.values, places), at(after.values, places - offset))
+    return MadTransform.fit(at(before.values, places), at(after.values, places - offset))
 
 
 def _offset(shift: tuple[int, int], width: int) -> int:

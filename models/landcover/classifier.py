@@ -11,7 +11,7 @@ import numpy as np
 
 from ...errors import LandSiftError
 from ...imagery.classes import NO_CLASS, Codes
-from ...imagery.spectra import Spectra
+from ...imagery.reader import Spectra
 from .block import CHUNK, Mask, Planes, at, kept, pick
 
 _MIN_SAMPLES = 10

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...imagery.spectra import ROLES, Image
+from ...imagery.raster import Raster
+from ...imagery.sensors import ROLES
 from .block import Planes
 
 # Tasseled-cap brightness, greenness and wetness, for the bands of `ROLES`.
@@ -45,7 +46,7 @@ class Indices:
     cap: tuple[Planes, Planes] | None
 
     @classmethod
-    def fit(cls, image: Image, pixels: Planes) -> Indices:
+    def fit(cls, image: Raster, pixels: Planes) -> Indices:
         """Scale by the percentiles of (bands, n) pixels: one cloud would wreck their extremes."""
         if image.roles != ROLES:
             return cls(image.roles, None)

@@ -20,7 +20,7 @@ _MIN_NOISE = 0.05
 
 
 @dataclass(frozen=True)
-class Alteration:
+class MadTransform:
     """Pairs of canonical variates, `before @ x - offsets[0]` and `after @ y - offsets[1]`.
 
     Where nothing changed, each has unit variance and a pair has its `correlations`. No linear
@@ -33,7 +33,7 @@ class Alteration:
     correlations: Planes
 
     @classmethod
-    def fit(cls, before: Planes, after: Planes) -> Alteration:
+    def fit(cls, before: Planes, after: Planes) -> MadTransform:
         """Fit to (bands, n) pixels, weighting them ever more towards those that look unchanged."""
         pixels, split = np.vstack([before, after]).astype(float), len(before)
         weights = np.ones(pixels.shape[1])
@@ -57,7 +57,7 @@ class Alteration:
         return cls(*(part.astype(np.float32) for part in parts))
 
     def strength(self, before: Planes, after: Planes) -> Planes:
-        """Return the mean squared alteration of (bands, n) pixels, about 1 where unchanged.
+        """Return the mean squared mad of (bands, n) pixels, about 1 where unchanged.
 
         A pair counts by the smaller error of predicting either variate from the other. Their
         plain difference grows with brightness when one date is noisier, and marks bright roofs.

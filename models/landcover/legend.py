@@ -11,7 +11,6 @@ from PIL import ImageColor
 
 from ...errors import LandSiftError
 from ...imagery.classes import MAX_CODE, stored_classes
-from ...imagery.files import open_raster
 from ...options.landcover import LEGENDS
 from ...options.results import MapClass
 from ..colours import distinct_colour
@@ -45,9 +44,7 @@ class Legend:
 
     def classes(self, codes: Iterable[int], map_path: str) -> tuple[MapClass, ...]:
         """Name and colour these codes: by the legend, else by the map's file, else somehow."""
-        with open_raster(map_path) as dataset:
-            stored = stored_classes(dataset)
-        classes = []
+        stored, classes = stored_classes(map_path), []
         for code in codes:
             entry, (name, colour) = self.entries.get(code, _BLANK), stored.get(code, ("", ""))
             name, colour = entry.name or name or f"Class {code}", entry.colour or colour

@@ -22,8 +22,9 @@ class Histogram:
 
     def otsu(self) -> float:
         """Return the centre of the last bin of the lower part, in the split of most variance."""
-        centres = (self.edges[:-1] + self.edges[1:]) / 2
-        below, below_sum = self.counts.cumsum()[:-1], (self.counts * centres).cumsum()[:-1]
-        total, total_sum = self.counts.sum(), self.counts @ centres
-        between = (below_sum * total - total_sum * below) ** 2 / (below * (total - below)).clip(1)
-        return float(centres[between.argmax()])
+        from skimage.filters import threshold_otsu  # Slow to import, and most jobs need none.
+
+        centres, filled = (self.edges[:-1] + self.edges[1:]) / 2, np.flatnonzero(self.counts)
+        if len(filled) == 1:
+            return float(centres[filled[0]])
+        return float(threshold_otsu(hist=(self.counts, centres)))

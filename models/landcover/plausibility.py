@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ...errors import LandSiftError
-from ...imagery.spectra import ROLES, Image, Spectra
+from ...imagery.raster import Raster
+from ...imagery.reader import Spectra
+from ...imagery.sensors import ROLES
 from .block import Planes, Sample, at, pick
 from .indices import Indices
 from .legend import Legend
@@ -18,9 +20,9 @@ _REVERSED = 0.25
 _REMEDY = "choose the legend that the map was made with"
 
 
-def check_codes(census: dict[int, int], legend: Legend) -> None:
-    unlisted = [code for code in census if code not in legend.entries]
-    share = sum(census[code] for code in unlisted) / sum(census.values())
+def check_codes(pixel_counts: dict[int, int], legend: Legend) -> None:
+    unlisted = [code for code in pixel_counts if code not in legend.entries]
+    share = sum(pixel_counts[code] for code in unlisted) / sum(pixel_counts.values())
     if legend.entries and share > _MAX_UNLISTED_SHARE:
         raise LandSiftError(
             f"{share:.0%} of the map has codes ({', '.join(map(str, unlisted[:8]))}) that the "
@@ -61,9 +63,9 @@ def check_spectra(sample: Sample, name: str, indices: Indices, legend: Legend) -
     )
 
 
-def check_band_order(image: Image, spectra: Spectra) -> None:
+def check_band_order(image: Raster, spectra: Spectra) -> None:
     """On any land, the visible bands go together, and near infrared goes its own way."""
-    if not image.is_guessed:
+    if not image.roles_guessed:
         return
     pixels = at(spectra.values, pick(spectra.valid, _PIXELS))
     ranks = np.asarray(np.corrcoef(pixels.argsort(axis=1).argsort(axis=1)))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...errors import LandSiftError
 from ...imagery.classes import Codes
-from ...imagery.spectra import Image
+from ...imagery.raster import Raster
 from ..tables import read_table
 from .block import Block, Planes, Sample, at, kept, pick
 from .indices import Indices
@@ -77,7 +77,7 @@ class Refiner:
 
     @classmethod
     def fit(
-        cls, sample: Sample, name: str, image: Image, legend: Legend, rules: list[Rule]
+        cls, sample: Sample, name: str, image: Raster, legend: Legend, rules: list[Rule]
     ) -> Refiner:
         block = sample.block
         codes, spectra = block.maps["map"], block.images[name]

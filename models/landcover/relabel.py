@@ -9,11 +9,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ...imagery.classes import MAX_CODE, NO_CLASS, Codes
-from ...imagery.spectra import Spectra
+from ...imagery.reader import Spectra
 from ...options.landcover import ClassifyOptions
 from ...options.results import MapClass
 from .block import Mask, Planes, kept, smooth
@@ -131,23 +129,10 @@ def _take(planes: Planes, numbers: Codes, places: NDArray[np.intp]) -> Planes:
 
 def _specks(labels: Codes, among: Mask, unit: int) -> Mask:
     """Find the marked pixels in patches of one label, joined by sides, of fewer than `unit`."""
+    from skimage.measure import label  # Slow to import, and most jobs need none.
+
     specks, places = np.zeros(labels.shape, bool), np.flatnonzero(among)
-    if unit == 1 or not len(places):
-        return specks
-    # Runs of one label along a row are the nodes of a graph, linked to the runs below them.
-    own, width = kept(labels, among), labels.shape[1]
-    found = own.ravel()[places]
-    begins = (
-        (np.diff(places, prepend=-2) != 1)
-        | (np.diff(found, prepend=NO_CLASS) != 0)
-        | (places % width == 0)
-    )
-    runs = np.empty(labels.size, np.int32)
-    runs[places] = numbers = begins.cumsum(dtype=np.int32) - 1
-    upper = np.flatnonzero(among[:-1] & (own[:-1] == own[1:]))
-    links = (np.ones(len(upper), bool), (runs[upper], runs[upper + width]))
-    patches = connected_components(coo_array(links, (numbers[-1] + 1,) * 2), directed=False)[1][
-        numbers
-    ]
-    specks.ravel()[places] = np.bincount(patches)[patches] < unit
+    if unit > 1 and len(places):
+        patches = label(kept(labels, among), NO_CLASS, connectivity=1).ravel()[places]
+        specks.ravel()[places] = np.bincount(patches)[patches] < unit
     return specks

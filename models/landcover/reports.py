@@ -8,9 +8,9 @@ from pathlib import Path
 from ...options.results import Accuracy
 from .. import html
 from .change import ChangeDetector
-from .findings import Tally, subclass_table
 from .otsu import Histogram
 from .refine import Refiner
+from .statistics import Tally, subclass_table
 from .subclasses import SMALL, SubclassFilter
 
 

@@ -11,8 +11,8 @@ from rasterio.windows import Window
 
 from ...imagery.classes import NO_CLASS, ClassReader, Codes
 from ...imagery.outputs import Layout, create_rasters
-from ...imagery.roles import require_roles
-from ...imagery.spectra import Image
+from ...imagery.raster import Raster
+from ...imagery.sources.describe import require_roles
 from ...options.inputs import RasterInput
 from ...options.landcover import ClassifyOptions, RefineOptions
 from ...options.results import MapClass, Written
@@ -23,7 +23,7 @@ from .legend import Legend, load_legend
 from .plausibility import check_band_order, check_codes, check_spectra
 from .refine import Refiner, load_rules
 from .relabel import STATUSES, Labels, Relabeller
-from .site import Layers, Site
+from .study_area import Layers, StudyArea
 
 CHANGE = Layout(
     ("change",), (MapClass(0, "Unchanged", "#e6e6e6"), MapClass(1, "Changed", "#d7191c"))
@@ -33,25 +33,32 @@ CONFIDENCE = Layout(("confidence",))
 _UNCLEANED_SHARE = 0.15
 
 
-def site_for_rules(
+def area_for_rules(
     old_map: RasterInput,
-    images: Mapping[str, Image | None],
+    images: Mapping[str, Raster | None],
     options: RefineOptions,
     progress: Progress,
-) -> tuple[Site, Legend]:
+) -> tuple[StudyArea, Legend]:
     legend = load_legend(options.legend)
     surfaces = {"elevation": options.dem, "lights": options.night_lights}
     reader = partial(ClassReader, zero_is_class=0 in legend.entries if legend.entries else None)
-    return Site(progress, {"map": old_map}, images, surfaces, {"map": reader}), legend
+    return StudyArea(progress, {"map": old_map}, images, surfaces, {"map": reader}), legend
 
 
 def fit_refiner(
-    site: Site, sample: Sample, name: str, legend: Legend, rules: str | None, progress: Progress
+    area: StudyArea,
+    sample: Sample,
+    name: str,
+    legend: Legend,
+    rules: str | None,
+    progress: Progress,
 ) -> Refiner:
     """Fit the rules on the image `name`, once the legend and the bands have proved plausible."""
-    image, table = site.images[name], load_rules(rules, legend)
-    check_codes(site.census, legend)
-    if has_rules := {rule.type for rule in table} & {legend.type_of(code) for code in site.census}:
+    image, table = area.images[name], load_rules(rules, legend)
+    check_codes(area.pixel_counts, legend)
+    if has_rules := {rule.type for rule in table} & {
+        legend.type_of(code) for code in area.pixel_counts
+    }:
         require_roles(image)
         check_band_order(image, sample.block.images[name])
     refiner = Refiner.fit(sample, name, image, legend, table)
@@ -97,17 +104,17 @@ def label_layers(labels: Labels, with_confidence: bool) -> Layers:
 
 
 def write_layers(
-    site: Site,
+    area: StudyArea,
     compute: Callable[[Block], Layers],
     outputs: Mapping[str, tuple[Path | None, Layout]],
     halo: int = 0,
     observe: Callable[[Window, Layers], None] = lambda *_: None,
     finish: Callable[[], None] = lambda: None,
 ) -> Written:
-    """Stream the site once into the outputs that have a path. They appear after `finish`."""
+    """Stream the study area once into the outputs that have a path. They appear after `finish`."""
     wanted = {name: (path, layout) for name, (path, layout) in outputs.items() if path}
-    with create_rasters(site.frame, wanted) as writers:
-        for window, layers in site.stream(compute, halo):
+    with create_rasters(area.grid, wanted) as writers:
+        for window, layers in area.stream(compute, halo):
             observe(window, layers)
             for name, writer in writers.items():
                 writer.write(layers[name], window)

@@ -8,41 +8,45 @@ from pathlib import Path
 import numpy as np
 
 from ...imagery.classes import ChangeReader
-from ...imagery.outputs import Layout
-from ...imagery.roles import SENSOR_TAG, describe_image, require_roles
+from ...imagery.outputs import Layout, check_geotiff
+from ...imagery.sources.describe import describe_image, require_roles
+from ...imagery.sources.files import SENSOR_TAG
 from ...options.inputs import ImageInput, RasterInput
 from ...options.landcover import CHANGE_METHODS, ClassifyOptions, FilterOptions, RefineOptions
 from ...options.results import Written
 from ...progress import Progress, silent
+from ..guard import writes
 from ..tables import write_table
 from . import change, stages
 from .block import Block
-from .findings import subclass_table, threshold_table
 from .legend import NO_LEGEND, Legend
 from .plausibility import check_band_order
-from .site import Layers, Site
+from .statistics import subclass_table, threshold_table
+from .study_area import Layers, StudyArea
 from .subclasses import SubclassFilter
 
 _REFINE, _FILTER, _CLASSIFY = RefineOptions(), FilterOptions(), ClassifyOptions()
 
 
+@writes("output")
 def prepare_image(image: ImageInput, output: Path, progress: Progress = silent) -> Written:
     """Write an image as one GeoTIFF of named bands: scaled, and with NaN for cloud and fill."""
+    check_geotiff(output)
     described = describe_image(image)
     require_roles(described)
-    with Site(progress, {}, {"image": described}) as site:
-        site.check_outputs(output)
-        if described.is_guessed:
-            check_band_order(described, site.sample().block.images["image"])
+    with StudyArea(progress, {}, {"image": described}) as area:
+        if described.roles_guessed:
+            check_band_order(described, area.sample().block.images["image"])
 
         def compute(block: Block) -> Layers:
             spectra = block.images["image"]
             return {"output": np.where(spectra.valid, spectra.values, np.float32(np.nan))}
 
         layout = Layout(described.roles, tags={SENSOR_TAG: described.sensor})
-        return stages.write_layers(site, compute, {"output": (output, layout)})
+        return stages.write_layers(area, compute, {"output": (output, layout)})
 
 
+@writes("output", "thresholds")
 def refine_landcover(
     old_map: RasterInput,
     image: ImageInput,
@@ -52,21 +56,22 @@ def refine_landcover(
     progress: Progress = silent,
 ) -> Written:
     """Write the map without the labels that an image of its own date contradicts."""
-    site, legend = stages.site_for_rules(
+    check_geotiff(output)
+    area, legend = stages.area_for_rules(
         old_map, {"image": describe_image(image)}, options, progress
     )
-    with site:
-        site.check_outputs(output, others=(thresholds,), spare=[options.legend, options.rules])
-        refiner = stages.fit_refiner(site, site.sample(), "image", legend, options.rules, progress)
-        layout = _classes(site, old_map, legend)
+    with area:
+        refiner = stages.fit_refiner(area, area.sample(), "image", legend, options.rules, progress)
+        layout = _classes(area, old_map, legend)
         written = stages.write_layers(
-            site, lambda block: {"output": refiner.apply(block)}, {"output": (output, layout)}
+            area, lambda block: {"output": refiner.apply(block)}, {"output": (output, layout)}
         )
     if thresholds:
         write_table(thresholds, *threshold_table(refiner.thresholds, layout.classes))
     return written
 
 
+@writes("output", "clusters")
 def filter_samples(
     old_map: RasterInput,
     image: ImageInput,
@@ -76,13 +81,13 @@ def filter_samples(
     progress: Progress = silent,
 ) -> Written:
     """Write the map without its small or confusable spectral subclasses."""
-    with Site(progress, {"map": old_map}, {"image": describe_image(image)}) as site:
-        site.check_outputs(output, others=(clusters,))
-        layout, sample = _classes(site, old_map), site.sample()
+    check_geotiff(output)
+    with StudyArea(progress, {"map": old_map}, {"image": describe_image(image)}) as area:
+        layout, sample = _classes(area, old_map), area.sample()
         codes, spectra = sample.block.maps["map"], sample.block.images["image"]
         kept = SubclassFilter.fit(codes, spectra, sample.inside, options)
         written = stages.write_layers(
-            site,
+            area,
             lambda block: {"output": kept.apply(block.maps["map"], block.images["image"])},
             {"output": (output, layout)},
         )
@@ -91,6 +96,7 @@ def filter_samples(
     return written
 
 
+@writes("output", "magnitude")
 def detect_change(
     before: ImageInput,
     after: ImageInput,
@@ -101,10 +107,10 @@ def detect_change(
     progress: Progress = silent,
 ) -> Written:
     """Write 1 where the ground changed and 0 where not, on the grid of `grid` or else `before`."""
+    check_geotiff(output, magnitude)
     images = {"before": describe_image(before), "after": describe_image(after)}
-    with Site(progress, {}, images, grid=grid) as site:
-        site.check_outputs(output, magnitude)
-        detector = change.ChangeDetector.fit(site.sample(), method)
+    with StudyArea(progress, {}, images, grid=grid) as area:
+        detector = change.ChangeDetector.fit(area.sample(), method)
         progress(0, detector.describe())
 
         def compute(block: Block) -> Layers:
@@ -112,23 +118,25 @@ def detect_change(
             return {"output": detector.mask(amounts), "magnitude": amounts}
 
         outputs = {"output": (output, stages.CHANGE), "magnitude": (magnitude, Layout(("change",)))}
-        return stages.write_layers(site, compute, outputs, change.HALO)
+        return stages.write_layers(area, compute, outputs, change.HALO)
 
 
+@writes("output")
 def transfer_samples(
     samples: RasterInput, change_mask: RasterInput, output: Path, progress: Progress = silent
 ) -> Written:
     """Write the samples that lie on unchanged ground."""
+    check_geotiff(output)
     maps = {"samples": samples, "change": change_mask}
-    with Site(progress, maps, {}, readers={"change": ChangeReader}) as site:
-        site.check_outputs(output)
+    with StudyArea(progress, maps, {}, readers={"change": ChangeReader}) as area:
         return stages.write_layers(
-            site,
+            area,
             lambda block: {"output": stages.transferred(**block.maps)},
-            {"output": (output, _classes(site, samples))},
+            {"output": (output, _classes(area, samples))},
         )
 
 
+@writes("output", "confidence", "status")
 def classify_pixels(
     samples: RasterInput,
     image: ImageInput,
@@ -141,14 +149,14 @@ def classify_pixels(
     progress: Progress = silent,
 ) -> Written:
     """Classify an image. With `old_map`, its labels stay unless there is evidence against them."""
+    check_geotiff(output, confidence, status)
     maps = {"map": old_map, "samples": samples, "change": change_mask}
     images = {"after": describe_image(image)}
-    with Site(progress, maps, images, readers={"change": ChangeReader}) as site:
-        site.check_outputs(output, confidence, status)
-        sample, layout = site.sample(), _classes(site, samples)
+    with StudyArea(progress, maps, images, readers={"change": ChangeReader}) as area:
+        sample, layout = area.sample(), _classes(area, samples)
         known = sample.block.maps
         relabeller = stages.fit_relabeller(sample, known, layout.classes, options, progress)
-        codes = sorted({*site.census, *relabeller.classifier.codes.tolist()})
+        codes = sorted({*area.pixel_counts, *relabeller.classifier.codes.tolist()})
         layout = replace(layout, classes=NO_LEGEND.classes(codes, samples.path))
 
         def compute(block: Block) -> Layers:
@@ -163,8 +171,8 @@ def classify_pixels(
             "confidence": (confidence, stages.CONFIDENCE),
             "status": (status, stages.STATUS),
         }
-        return stages.write_layers(site, compute, outputs, relabeller.halo)
+        return stages.write_layers(area, compute, outputs, relabeller.halo)
 
 
-def _classes(site: Site, raster: RasterInput, legend: Legend = NO_LEGEND) -> Layout:
-    return Layout(("class",), legend.classes(site.census, raster.path))
+def _classes(area: StudyArea, raster: RasterInput, legend: Legend = NO_LEGEND) -> Layout:
+    return Layout(("class",), legend.classes(area.pixel_counts, raster.path))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...imagery.classes import NO_CLASS, Codes
-from ...imagery.spectra import Spectra
+from ...imagery.reader import Spectra
 from ...options.landcover import FilterOptions
 from .block import Mask, Planes, at, kept
 

@@ -1,4 +1,4 @@
-"""The whole update: estimate every stage from a sample, then stream the site once."""
+"""The whole update: estimate every stage from a sample, then stream the study area once."""
 
 from __future__ import annotations
 
@@ -6,19 +6,20 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from ...imagery.outputs import Layout
-from ...imagery.roles import describe_image
+from ...imagery.outputs import Layout, check_geotiff
+from ...imagery.sources.describe import describe_image
 from ...options.inputs import ImageInput, RasterInput
 from ...options.landcover import UpdateOptions, UpdateOutputs
 from ...options.results import Written
 from ...progress import Progress, silent
+from ..guard import writes
 from ..tables import write_table
 from . import change, stages
 from .block import Block
-from .findings import Tally
 from .refine import Refiner
 from .reports import write_update_report
-from .site import Layers, single_threaded_pool
+from .statistics import Tally
+from .study_area import Layers, single_threaded_pool
 from .subclasses import SubclassFilter
 
 _OPTIONS, _OUTPUTS = UpdateOptions(), UpdateOutputs()
@@ -42,6 +43,7 @@ class _Cleaner:
         return {**layers, "change": changed, "samples": stages.transferred(filtered, changed)}
 
 
+@writes("output", "extras")
 def update_landcover(
     old_map: RasterInput,
     after: ImageInput,
@@ -59,10 +61,10 @@ def update_landcover(
         progress(fraction, note)
 
     images = {"before": describe_image(before) if before else None, "after": describe_image(after)}
-    site, legend = stages.site_for_rules(old_map, images, options.refine, noting)
-    with site:
+    area, legend = stages.area_for_rules(old_map, images, options.refine, noting)
+    with area:
         own_date = "before" if before else "after"
-        classes = legend.classes(site.census, old_map.path)
+        classes = legend.classes(area.pixel_counts, old_map.path)
         labels = Layout(("class",), classes)
         rasters = {
             "output": (output, labels),
@@ -73,21 +75,16 @@ def update_landcover(
                 name: (getattr(extras, name), labels) for name in ("refined", "filtered", "samples")
             },
         }
-        site.check_outputs(
-            *(path for path, _ in rasters.values()),
-            # Without an earlier image no change mask is written, but its name is still checked.
-            others=(extras.transitions, extras.report, None if before else extras.change),
-            spare=[options.refine.legend, options.refine.rules],
-        )
+        check_geotiff(*(path for path, _ in rasters.values()))
 
         progress(0, "Estimating from a sample")
         with single_threaded_pool(1) as pool:
             pool.submit(import_module, "sklearn.neural_network")  # While this thread reads.
-            sample = site.sample()
+            sample = area.sample()
             method = options.change_method
             fitting = pool.submit(change.ChangeDetector.fit, sample, method) if before else None
             rules = options.refine.rules
-            refiner = stages.fit_refiner(site, sample, own_date, legend, rules, noting)
+            refiner = stages.fit_refiner(area, sample, own_date, legend, rules, noting)
             refined, spectra = refiner.apply(sample.block), sample.block.images[own_date]
             subclasses = SubclassFilter.fit(refined, spectra, sample.inside, options.filter)
         detector = fitting.result() if fitting else None
@@ -98,7 +95,7 @@ def update_landcover(
         progress(0, "Training the classifier")
         relabeller = stages.fit_relabeller(sample, maps, classes, options.classify, noting)
         del sample, refined, spectra, maps
-        tally, remarks = Tally(classes, site.frame), [note for note in notes if note]
+        tally, remarks = Tally(classes, area.grid), [note for note in notes if note]
 
         def compute(block: Block) -> Layers:
             layers, image = cleaner.apply(block), block.images["after"]
@@ -114,6 +111,6 @@ def update_landcover(
 
         progress(0, "Updating the map")
         halo = relabeller.halo + change.HALO
-        written = stages.write_layers(site, compute, rasters, halo, tally.add, finish)
+        written = stages.write_layers(area, compute, rasters, halo, tally.add, finish)
     progress(1, tally.describe())
     return written

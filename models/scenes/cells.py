@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from ...errors import LandSiftError
-from ...imagery.frame import Frame
 from ...imagery.outputs import Layout, create_rasters
+from ...imagery.pixel_grid import PixelGrid
 from ..index.index import Index
 from ..index.shard import Tiles, by_source
 
@@ -51,7 +51,7 @@ class Cells:
             return None
         cells, areas = self._cells, np.zeros(len(self._cells))
         for number, own in by_source(cells).items():
-            rows = self._index.sources[number].scene.frame.pixel_areas()
+            rows = self._index.sources[number].scene.grid.pixel_areas()
             areas[own] = rows[cells["top"][own] + cells["height"][own] // 2] / 1e6
         return np.asarray(areas * cells["width"] * cells["height"])
 
@@ -69,15 +69,14 @@ class Cells:
 
     def write(self, values: NDArray[Any], path: Path, layout: Layout) -> None:
         """Write a value per tile as a GeoTIFF of about the grid's resolution."""
-        frame, positions = self._raster
-        self._index.protect(path)
+        grid, positions = self._raster
         painted = np.append(values, layout.storage()[1])[positions]
-        with create_rasters(frame, {"map": (path, layout)}) as writers:
-            writers["map"].write(painted, Window(0, 0, frame.width, frame.height))
+        with create_rasters(grid, {"map": (path, layout)}) as writers:
+            writers["map"].write(painted, Window(0, 0, grid.width, grid.height))
 
     @cached_property
-    def _raster(self) -> tuple[Frame, NDArray[np.int32]]:
-        """Return a north-up frame, and the position of the tile at each pixel or else -1."""
+    def _raster(self) -> tuple[PixelGrid, NDArray[np.int32]]:
+        """Return a north-up grid, and the position of the tile at each pixel or else -1."""
         if not self._index.placement.is_one_map and np.ptp(self._cells["source"]):
             raise LandSiftError("The indexed images share no map; ask for polygons only.")
         positions, corners = np.flatnonzero(self.finest), self.corners[self.finest]
@@ -94,4 +93,4 @@ class Cells:
             transform=transform,
             dtype="int32",
         )
-        return Frame("tiles", transform, self.crs, width, height), burnt
+        return PixelGrid(transform, self.crs, width, height), burnt

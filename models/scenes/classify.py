@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,24 +9,24 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import LandSiftError
-from ...imagery.outputs import check_outputs
 from ...options.results import SceneMap
 from ...options.scenes import SceneInput
 from ...progress import Progress, silent
 from ..encoders.device import with_cpu_fallback
-from ..index.store import open_index
+from ..guard import writes
 from ..model_file import KINDS, ModelFile, read_model
 from ..vectors import Vectors
-from .features import lift
 from .head import Head
 from .maps import Labelling
-from .sources import find_sources
+from .random_features import random_fourier_features
+from .rasters import find_rasters
 from .statistics import Statistics
 from .tiles import TiledScene, offered_encoder, open_tiles
 
 _CHUNK = 2048
 
 
+@writes("areas")
 @with_cpu_fallback
 def classify_scenes(
     scene: SceneInput,
@@ -37,16 +36,15 @@ def classify_scenes(
     progress: Progress = silent,
 ) -> SceneMap:
     """Give each tile a class of `model`. `areas` is a CSV table to write."""
-    protect_inputs(scene, [areas], [str(model)])
     file = read_classifier(model)
     if len(file.header.classes) < 2:
         raise LandSiftError(f'"{file.path.name}" knows only one class; aggregate it with others.')
     encoder = file.encoder(offered_encoder(scene))
-    tiles = open_tiles(scene, find_sources(scene, file.header.scale), encoder, progress)
+    tiles = open_tiles(scene, find_rasters(scene, encoder, file.header.scale), encoder, progress)
     header, head = file.header, head_of(file, tiles.embeddings(np.zeros(1, np.intp)).shape[1])
     head = head if unknown else replace(head, prototypes=None)
-    lifted = partial(_lifted_products, tiles, header.frequencies, progress)
-    labels, confidence = head.decide(lifted if header.frequencies else tiles.products)
+    on_features = partial(_feature_products, tiles, header.frequencies, progress)
+    labels, confidence = head.decide(on_features if header.frequencies else tiles.products)
     return Labelling(tiles, header.classes, labels, confidence).scene_map(areas)
 
 
@@ -69,25 +67,12 @@ def head_of(file: ModelFile, dimensions: int) -> Head:
     return Head(file.tensor("weight", *shape), file.tensor("bias", shape[0]), prototypes)
 
 
-def protect_inputs(
-    scene: SceneInput | None, outputs: Iterable[Path | None], others: Iterable[str | None] = ()
-) -> None:
-    """Refuse outputs that would overwrite the scene, these other files, or each other."""
-    files = [path for path in outputs if path]
-    rasters = [raster.path for raster in (scene.raster, scene.mask) if raster] if scene else []
-    index, checkpoint = (scene.index, scene.encoder.checkpoint) if scene else (None, None)
-    check_outputs(files, [*rasters, index, checkpoint, *others])
-    if index:
-        for path in files:
-            open_index(index).protect(path)
-
-
-def _lifted_products(
+def _feature_products(
     tiles: TiledScene, frequencies: int, progress: Progress, vectors: Vectors
 ) -> Vectors:
     count, parts = len(tiles.numbers), []
     for start in range(0, count, _CHUNK):
         progress(start / count)
         embeddings = tiles.embeddings(np.arange(start, min(start + _CHUNK, count)))
-        parts.append(lift(embeddings, frequencies) @ vectors.T)
+        parts.append(random_fourier_features(embeddings, frequencies) @ vectors.T)
     return np.vstack(parts)

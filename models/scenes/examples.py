@@ -1,4 +1,4 @@
-"""Turn labelled points, polygons and folders of images into patches and embeddings."""
+"""Turn labelled points, polygons and folders of images into chips and embeddings."""
 
 from __future__ import annotations
 
@@ -10,46 +10,53 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress, groupby, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from ...cache import Cache
 from ...errors import LandSiftError
-from ...imagery.files import expand_folders, open_raster
-from ...imagery.fingerprint import stamp
-from ...imagery.grid import tile_around
-from ...imagery.patches import Patch, cut_window
-from ...imagery.scale import TileScale
-from ...imagery.scene import Scene
+from ...imagery.chips import Chip, cut_window
+from ...imagery.coverage import measure_coverage
+from ...imagery.datasets import expand_folders
+from ...imagery.fingerprint import file_version
+from ...imagery.raster import Raster
+from ...imagery.reader import VISUAL, RasterReader
+from ...imagery.sources.describe import describe_for_encoder
 from ...imagery.stretch import fit_stretches
-from ...imagery.survey import survey
-from ...imagery.view import describe_view
+from ...imagery.tile_grid import TileScale, tile_around
 from ...options.inputs import LabelledRegions, RasterInput, Region
-from ...options.scenes import Examples
+from ...options.scenes import Examples, SceneInput
 from ...progress import Countdown, Progress
-from ..cache import cached_array
+from ..disk_cache import ArrayCache
 from ..encoders.identity import EncoderIdentity
 from ..encoders.loading import load_encoder
 from ..index.placement import Placement
 from ..index.shard import TILE
 from ..vectors import Vectors
 from .names import merge_names
-from .sources import Source
+from .rasters import TiledRaster, find_rasters
 
 _MAX_EXAMPLES = 200_000
+# One careless polygon must not outweigh all other examples, or take minutes to encode.
 _TILES_PER_POLYGON = 100
-_MAX_MASKED = 0.25
+# An example is chosen by eye, so it may hold more cloud than a tile that is mapped.
+_MAX_MASKED, _MAX_MISSING = 0.25, 0.5
+# So few are encoded sooner than a bulk encoder loads or a file is written.
 _FEW = 16
-_REMEMBERED = 20_000
+# Each example for the dock's next click (3 kB apiece), and large sets for the next process.
+_embeddings: Cache[Vectors] = Cache(20_000)
+_collections = ArrayCache(1)
 
 
 @dataclass(frozen=True)
-class Cut:
+class LabelledWindow:
     """One example: a window of a raster. `title` names it in messages."""
 
-    scene: Scene
+    raster: Raster
     window: tuple[int, int, int, int]
     name: str
     title: str
@@ -70,72 +77,84 @@ class Labelled:
         return np.bincount(self.labels, minlength=len(self.names))
 
 
-def find_cuts(examples: Examples, sources: Sequence[Source], progress: Progress) -> list[Cut]:
+def find_examples(
+    examples: Examples, scene: SceneInput | None, encoder: EncoderIdentity, progress: Progress
+) -> list[LabelledWindow]:
+    return examples_on(examples, find_rasters(scene, encoder) if scene else [], encoder, progress)
+
+
+def examples_on(
+    examples: Examples, sources: Sequence[TiledRaster], encoder: EncoderIdentity, progress: Progress
+) -> list[LabelledWindow]:
     """List the examples. Places become tiles of the scene's own size."""
-    cuts = list(_folder_cuts(examples.folder, sources, progress)) if examples.folder else []
+    folder, roles = examples.folder, encoder.family.bands
+    windows = list(_folder_windows(folder, sources, roles, progress)) if folder else []
     if examples.places and examples.places.regions:
         if not sources:
             raise LandSiftError("Points and polygons need imagery; choose the raster they are on.")
-        places = list(islice(_place_cuts(examples.places, sources), _MAX_EXAMPLES + 1))
+        places = list(islice(_place_windows(examples.places, sources), _MAX_EXAMPLES + 1))
         _check_count(len(places))
-        cuts += _clear(places, sources, progress)
-    _check_count(len(cuts))
-    return cuts
+        windows += _clear(places, sources, progress)
+    _check_count(len(windows))
+    return windows
 
 
-def embed_cuts(
-    cuts: Sequence[Cut],
+def embed_examples(
+    windows: Sequence[LabelledWindow],
     identity: EncoderIdentity,
     full_precision: bool,
     progress: Progress,
     more_names: Sequence[str] = (),
 ) -> Labelled:
     """Encode the examples that this process has not met yet."""
-    names, numbers = merge_names([*(cut.name for cut in cuts), *more_names])
-    stamps = {path: stamp(path) for path in {cut.scene.path for cut in cuts}}
-    keys = [(identity, full_precision, c.scene, stamps[c.scene.path], c.window) for c in cuts]
-    if len(_memory) > _REMEMBERED:
-        _memory.clear()
-    if new := {key: cut for key, cut in zip(keys, cuts, strict=True) if key not in _memory}:
-        encode = partial(_encode, list(new.values()), identity, full_precision, progress)
-        # On disk too, for the next round of a federation or the next run of qgis_process.
-        vectors = cached_array(encode, *new) if len(new) > _FEW else encode()
-        _memory.update(zip(new, vectors, strict=True))
-    stacked = np.array([_memory[key] for key in keys], np.float32)
-    return Labelled(names, np.array(numbers[: len(cuts)], np.intp), stacked)
+    names, numbers = merge_names([*(example.name for example in windows), *more_names])
+    versions = {path: file_version(path) for path in {each.raster.path for each in windows}}
+    keys = [
+        (identity, full_precision, w.raster, versions[w.raster.path], w.window) for w in windows
+    ]
+    by_key = dict(zip(keys, windows, strict=True))
+
+    def embed(new: Sequence[Any]) -> Vectors:
+        encode = partial(_encode, [by_key[key] for key in new], identity, full_precision, progress)
+        return _collections.get(tuple(new), encode) if len(new) > _FEW else encode()
+
+    stacked = np.array(_embeddings.get_each(keys, embed), np.float32)
+    return Labelled(names, np.array(numbers[: len(windows)], np.intp), stacked)
 
 
-def scale_of(cuts: Sequence[Cut]) -> TileScale | None:
+def scale_of(windows: Sequence[LabelledWindow]) -> TileScale | None:
     """Return the usual size of the examples."""
-    if not cuts:
+    if not windows:
         return None
-    middle = sorted(cuts, key=lambda cut: cut.window[3])[len(cuts) // 2]
-    return TileScale.of(middle.scene, middle.window[3])
+    middle = sorted(windows, key=lambda example: example.window[3])[len(windows) // 2]
+    return TileScale.of(middle.raster.grid, middle.window[3])
 
 
-def read_patches(cuts: Sequence[Cut], size: int) -> Iterator[Patch]:
-    for scene, group in groupby(cuts, lambda cut: cut.scene):
-        with open_raster(scene.path) as dataset:
-            for cut in group:
-                if (patch := cut_window(dataset, scene, Window(*cut.window), size)) is None:
-                    raise LandSiftError(f"{cut.title} covers no data; move or remove it.")
-                yield patch
-
-
-_memory: dict[object, Vectors] = {}
+def read_chips(windows: Sequence[LabelledWindow], size: int) -> Iterator[Chip]:
+    for raster, group in groupby(windows, lambda example: example.raster):
+        with RasterReader(raster, VISUAL) as reader:
+            for example in group:
+                if (chip := cut_window(reader, Window(*example.window), size)) is None:
+                    raise LandSiftError(f"{example.title} covers no data; move or remove it.")
+                yield chip
 
 
 def _encode(
-    cuts: Sequence[Cut], identity: EncoderIdentity, full_precision: bool, progress: Progress
+    windows: Sequence[LabelledWindow],
+    identity: EncoderIdentity,
+    full_precision: bool,
+    progress: Progress,
 ) -> Vectors:
-    encoder = load_encoder(identity, progress, bulk=len(cuts) > _FEW, full_precision=full_precision)
-    countdown, patches = (
-        Countdown(progress, len(cuts), "examples"),
-        read_patches(cuts, encoder.size),
+    encoder = load_encoder(
+        identity, progress, bulk=len(windows) > _FEW, full_precision=full_precision
+    )
+    countdown, chips = (
+        Countdown(progress, len(windows), "examples"),
+        read_chips(windows, encoder.size),
     )
     vectors: list[Vectors] = []
     with ThreadPoolExecutor(encoder.streams) as pool:
-        while some := list(islice(patches, 2 * encoder.batch * encoder.streams)):
+        while some := list(islice(chips, 2 * encoder.batch * encoder.streams)):
             countdown.reach(len(vectors))
             batches = np.array_split(np.stack(some), -(-len(some) // encoder.batch))
             vectors += [row for batch in pool.map(encoder.embed, batches) for row in batch]
@@ -147,7 +166,9 @@ def _check_count(count: int) -> None:
         raise LandSiftError(f"There are over {_MAX_EXAMPLES:,} examples; choose fewer.")
 
 
-def _folder_cuts(folder: str, sources: Sequence[Source], progress: Progress) -> Iterator[Cut]:
+def _folder_windows(
+    folder: str, sources: Sequence[TiledRaster], roles: Sequence[str], progress: Progress
+) -> Iterator[LabelledWindow]:
     if not os.path.isdir(folder):
         raise LandSiftError(f'"{folder}" is not a folder; choose one with a subfolder per class.')
     root = Path(os.path.abspath(folder))
@@ -159,17 +180,19 @@ def _folder_cuts(folder: str, sources: Sequence[Source], progress: Progress) -> 
             f'"{folder}" has no subfolders with images; put each class in a folder of its name.'
         )
     _check_count(len(paths))
-    scenes = []
+    rasters, models = [], [source.raster for source in sources[:1]]
     for done, path in enumerate(paths):
         progress(done / len(paths))
-        scene = describe_view(RasterInput(str(root / path))).scene
-        scenes.append(scene.seen_like(sources[0].view.scene) if sources else scene)
-    for path, scene in zip(paths, fit_stretches(scenes, progress), strict=True):
-        yield Cut(scene, (0, 0, scene.width, scene.height), path.parts[0], f'"{scene.path}"')
+        rasters.append(describe_for_encoder(RasterInput(str(root / path)), roles, None, models))
+    for path, raster in zip(paths, fit_stretches(rasters, progress), strict=True):
+        window = (0, 0, raster.grid.width, raster.grid.height)
+        yield LabelledWindow(raster, window, path.parts[0], f'"{raster.path}"')
 
 
-def _place_cuts(places: LabelledRegions, sources: Sequence[Source]) -> Iterator[Cut]:
-    placement = Placement([source.view.scene for source in sources])
+def _place_windows(
+    places: LabelledRegions, sources: Sequence[TiledRaster]
+) -> Iterator[LabelledWindow]:
+    placement = Placement([source.raster.grid for source in sources])
     for number, (region, name) in enumerate(zip(places.regions, places.labels, strict=True), 1):
         title = f'Example {number if region.id is None else region.id} ("{name}")'
         if not name.strip():
@@ -177,7 +200,9 @@ def _place_cuts(places: LabelledRegions, sources: Sequence[Source]) -> Iterator[
         placed = replace(region, crs=region.crs or placement.crs)
         for source in (sources[under] for under in placement.under(placed)):
             if boxes := _boxes(placed, source):
-                yield from (Cut(source.view.scene, _window(box), name, title) for box in boxes)
+                yield from (
+                    LabelledWindow(source.raster, _window(box), name, title) for box in boxes
+                )
                 break
         else:
             raise LandSiftError(
@@ -185,42 +210,47 @@ def _place_cuts(places: LabelledRegions, sources: Sequence[Source]) -> Iterator[
             )
 
 
-def _clear(cuts: list[Cut], sources: Sequence[Source], progress: Progress) -> list[Cut]:
+def _clear(
+    windows: list[LabelledWindow], sources: Sequence[TiledRaster], progress: Progress
+) -> list[LabelledWindow]:
     """Leave out examples under a cloud mask, or under the gaps that Prepare image puts for one."""
-    hidden: set[Cut] = set()
+    hidden: set[LabelledWindow] = set()
     by_path = defaultdict(list)
-    for cut in cuts:
-        by_path[cut.scene.path].append(cut)
-    for view in (source.view for source in sources):
-        own = by_path[view.scene.path]
-        if own and (view.masks or view.scene.kind.startswith("float")):
-            shares = survey(view, np.array([(0, 0, *cut.window) for cut in own], TILE), progress)
-            hidden.update(
-                compress(own, (shares["masked"] > _MAX_MASKED) | (shares["missing"] > 0.5))
+    for example in windows:
+        by_path[example.raster.path].append(example)
+    for raster in (source.raster for source in sources):
+        own = by_path[raster.path]
+        if own and (raster.masks or raster.kind.startswith("float")):
+            shares = measure_coverage(
+                raster, np.array([(0, 0, *example.window) for example in own], TILE), progress
             )
-    clear = [cut for cut in cuts if cut not in hidden]
-    if lost := {cut.name for cut in hidden} - {cut.name for cut in clear}:
+            hidden.update(
+                compress(own, (shares["masked"] > _MAX_MASKED) | (shares["missing"] > _MAX_MISSING))
+            )
+    clear = [example for example in windows if example not in hidden]
+    if lost := {example.name for example in hidden} - {example.name for example in clear}:
         raise LandSiftError(
             f'Every example of "{min(lost)}" is under cloud or lacks data; mark it on clear ground.'
         )
     if hidden:
         progress(
-            0, f"{len(cuts) - len(clear)} examples are under cloud or lack data, and are left out"
+            0,
+            f"{len(windows) - len(clear)} examples are under cloud or lack data, and are left out",
         )
     return clear
 
 
-def _boxes(region: Region, source: Source) -> list[shapely.Polygon]:
+def _boxes(region: Region, source: TiledRaster) -> list[shapely.Polygon]:
     """Return a tile around each point or small polygon, and tiles that fill a large one."""
-    scene, size = source.view.scene, source.tile_size
-    inside = scene.frame.place(region) & scene.outline
+    grid, size = source.raster.grid, source.tile_size
+    inside = grid.place(region) & grid.outline
     boxes = []
     for part in shapely.get_parts(inside) if not inside.is_empty else ():
         middle = part.centroid if part.contains(part.centroid) else part.representative_point()
-        boxes += _filling(part, size * float(scene.aspect(middle.y)), size) or [
-            tile_around(middle, scene, size)
+        boxes += _filling(part, size * float(grid.aspect(middle.y)), size) or [
+            tile_around(middle, grid, size)
         ]
-    return [box & scene.outline for box in boxes]
+    return [box & grid.outline for box in boxes]
 
 
 def _filling(shape: shapely.Geometry, width: float, height: float) -> list[shapely.Polygon]:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...imagery.outputs import Layout
-from ...options.results import ClassArea, Doubt, MapClass, Preview, SceneMap
+from ...options.results import ClassArea, MapClass, Preview, SceneMap, UncertainTile
 from ...options.scenes import NORMAL, OTHER, UNKNOWN_NAME
 from ..colours import distinct_colour
 from ..tables import write_table
@@ -21,7 +21,8 @@ from .head import UNKNOWN
 from .names import class_key, merge_names
 from .tiles import TiledScene
 
-_DOUBTS = 50
+# About as many as an analyst reviews before the map is fitted again.
+_REVIEWED = 50
 _COLOURS = {
     f"^({NORMAL}|{OTHER}|intact|undamaged|nodamage)$": "#4daf4a",
     f"^{UNKNOWN_NAME}$": "#999999",
@@ -55,18 +56,20 @@ class Labelling:
             classes, labels.tolist(), values, *places, max(scene.planned - len(labels), 0)
         )
 
-    def preview(self, path: Path, doubtful: NDArray[np.bool_]) -> Preview:
-        """Write the raster, and list the least certain of the `doubtful` tiles."""
+    def preview(self, path: Path, unmarked: NDArray[np.bool_]) -> Preview:
+        """Write the raster, and list the least certain of the `unmarked` tiles."""
         (classes, labels), cells = self._classes, self.scene.cells
         legend = tuple(MapClass(code, c.name, c.colour) for code, c in enumerate(classes, 1))
         cells.write(labels + 1, path, Layout(("class",), legend))
-        certainty = np.where(doubtful, self.values, np.inf)
-        least = np.argpartition(certainty, min(_DOUBTS, len(labels) - 1))[:_DOUBTS]
-        doubts = [
-            Doubt(cells.corners[tile].tolist(), classes[labels[tile]].name, float(certainty[tile]))
-            for tile in sorted(least[doubtful[least]], key=certainty.__getitem__)
+        certainty = np.where(unmarked, self.values, np.inf)
+        least = np.argpartition(certainty, min(_REVIEWED, len(labels) - 1))[:_REVIEWED]
+        uncertain = [
+            UncertainTile(
+                cells.corners[tile].tolist(), classes[labels[tile]].name, float(certainty[tile])
+            )
+            for tile in sorted(least[unmarked[least]], key=certainty.__getitem__)
         ]
-        return Preview(str(path), classes, doubts, cells.crs)
+        return Preview(str(path), classes, uncertain, cells.crs)
 
     @cached_property
     def _classes(self) -> tuple[list[ClassArea], NDArray[np.intp]]:

@@ -17,8 +17,8 @@ from scipy.linalg.lapack import stpttr, strttp
 from ...errors import LandSiftError
 from ..model_file import ModelFile, Tensors, damaged
 from ..vectors import Vectors
-from .features import lift
 from .head import Head
+from .random_features import random_fourier_features
 
 _SHRINKAGE = 0.1
 _CHUNK = 2048
@@ -39,7 +39,7 @@ class Statistics:
         cls, embeddings: Vectors, labels: NDArray[np.intp], classes: int, frequencies: int
     ) -> Statistics:
         def of_chunk(rows: slice) -> Statistics:
-            features = lift(embeddings[rows], frequencies)
+            features = random_fourier_features(embeddings[rows], frequencies)
             members = np.eye(classes, dtype=np.float32)[labels[rows]]
             counts = members.sum(axis=0)
             means = members.T @ features / counts.clip(1)[:, None]

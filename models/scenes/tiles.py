@@ -11,30 +11,38 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from ...cache import Cache
 from ...errors import LandSiftError
-from ...imagery.fingerprint import stamp
-from ...imagery.grid import Grid
-from ...imagery.survey import survey
+from ...imagery.coverage import measure_coverage
+from ...imagery.fingerprint import file_version
+from ...imagery.tile_grid import TileGrid
 from ...options.inputs import Region
 from ...options.scenes import MAX_MAPPED_TILES, SceneInput
 from ...options.search import INDEX_SUFFIX, IndexOptions
 from ...progress import Progress, counted, silent
-from ..cache import cache_folder, cached_array, trim_cache
+from ..disk_cache import ArrayCache, cache_folder, trim_cache
 from ..encoders.identity import EncoderIdentity, identify
 from ..index.build import build_plan
 from ..index.index import Index, Numbers
-from ..index.plan import plan_grids
+from ..index.plan import Plan
 from ..index.shard import Tiles, by_source
 from ..index.store import open_index
+from ..index.trust import approve
 from ..vectors import Vectors
 from .cells import Cells, cells_of
-from .sources import Source
+from .rasters import TiledRaster
+from .sample import SceneSample
 
+# Enough tiles to estimate the covariance of 768 numbers, and few enough to fit on at each click.
 _SAMPLE = 2048
-_MAX_MASKED = 0.1
-_MAX_MISSING = 0.5
+# A tile is mapped if at most these shares of it are cloud, and without data.
+_MAX_MASKED, _MAX_MISSING = 0.1, 0.5
+# 14 x 14 tiles from all over the raster: a few seconds of encoding.
 _SURROUNDINGS = 14
 _OUTSIDE = "The area lies outside the imagery or is empty; check it and its CRS."
+# The dock asks about one scene again and again, and Find anomalies about two dates.
+_scenes: Cache[TiledScene] = Cache(2)
+_coverages = ArrayCache(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +55,7 @@ class TiledScene:
     index: Index
     numbers: Numbers
     levels: NDArray[np.int32]
-    survey: NDArray[np.void]
+    coverage: NDArray[np.void]
     planned: int
     has_mask: bool
 
@@ -59,10 +67,12 @@ class TiledScene:
     def cells(self) -> Cells:
         return Cells(self.index, self.tiles, self.levels == 0)
 
-    def sample(self, size: int = _SAMPLE) -> Numbers:
-        """Return the positions of some tiles, the same ones each time."""
+    @cached_property
+    def sample(self) -> SceneSample:
+        """Some of the tiles, the same ones each time."""
         count = len(self.numbers)
-        return np.sort(np.random.default_rng(0).choice(count, min(size, count), replace=False))
+        chosen = np.random.default_rng(0).choice(count, min(_SAMPLE, count), replace=False)
+        return SceneSample(self.embeddings(np.sort(chosen)))
 
     def embeddings(self, positions: Numbers) -> Vectors:
         return self.index.embeddings(self.numbers[positions])
@@ -76,12 +86,12 @@ class TiledScene:
                 "Every tile is under cloud or lacks data; "
                 "check the cloud mask and the area, or choose a smaller tile size."
             )
-        parts = (self.numbers[wanted], self.levels[wanted], self.survey[wanted])
+        parts = (self.numbers[wanted], self.levels[wanted], self.coverage[wanted])
         return TiledScene(self.index, *parts, self.planned, self.has_mask)
 
 
 def open_tiles(
-    scene: SceneInput, sources: Sequence[Source], encoder: EncoderIdentity, progress: Progress
+    scene: SceneInput, sources: Sequence[TiledRaster], encoder: EncoderIdentity, progress: Progress
 ) -> TiledScene:
     """Return the tiles that show the ground, encoding them unless that has been done before."""
     if scene.index:
@@ -94,21 +104,16 @@ def open_tiles(
             )
     else:
         index = _cached_index(scene, sources[0], encoder, progress)
-    # The dock asks about one scene again and again.
-    key = (repr(scene), *sources, *(_mask_stamps(source) for source in sources))
-    latest: dict[object, TiledScene] = index.derived.setdefault(open_tiles, {})
-    if key not in latest:
-        latest.clear()
-        latest[key] = _visible_tiles(index, scene, sources, progress)
-    return latest[key]
+    key = (index, repr(scene), *sources, *map(_mask_versions, sources))
+    return _scenes.get(key, lambda: _visible_tiles(index, scene, sources, progress))
 
 
-def with_surroundings(scene: SceneInput, sources: Sequence[Source]) -> SceneInput:
+def with_surroundings(scene: SceneInput, sources: Sequence[TiledRaster]) -> SceneInput:
     """Add places all over the raster: an area drawn round the damage shows nothing normal."""
     if not scene.area or scene.index:
         return replace(scene, area=())
-    seen, size = sources[0].view.scene, sources[0].tile_size
-    if Grid.over(seen, replace(scene.grid, tile_size=size)).estimate() <= 2 * _SURROUNDINGS**2:
+    seen, size = sources[0].raster.grid, sources[0].tile_size
+    if TileGrid.over(seen, replace(scene.grid, tile_size=size)).estimate() <= 2 * _SURROUNDINGS**2:
         return replace(scene, area=())
     shares = (np.arange(_SURROUNDINGS) + 0.5) / _SURROUNDINGS
     pixels = [(int(x * seen.width), int(y * seen.height)) for x in shares for y in shares]
@@ -120,7 +125,7 @@ def with_surroundings(scene: SceneInput, sources: Sequence[Source]) -> SceneInpu
 
 
 def in_area(
-    tiles: TiledScene, scene: SceneInput, sources: Sequence[Source]
+    tiles: TiledScene, scene: SceneInput, sources: Sequence[TiledRaster]
 ) -> tuple[TiledScene, Numbers | slice]:
     """Drop the surroundings again. Also returns the positions that the other tiles had."""
     if not scene.area:
@@ -138,26 +143,29 @@ def offered_encoder(scene: SceneInput) -> EncoderIdentity:
     return open_index(scene.index).contents.encoder if scene.index else identify(scene.encoder)
 
 
-def _mask_stamps(source: Source) -> tuple[int, ...]:
-    return tuple(stamp(mask.raster.path) for mask in source.view.masks)
+def _mask_versions(source: TiledRaster) -> tuple[object, ...]:
+    return tuple(file_version(mask.path) for mask in source.raster.masks)
 
 
 def _cached_index(
-    scene: SceneInput, source: Source, encoder: EncoderIdentity, progress: Progress
+    scene: SceneInput, source: TiledRaster, encoder: EncoderIdentity, progress: Progress
 ) -> Index:
     grid = replace(scene.grid, tile_size=source.tile_size)
     options = IndexOptions(grid, scene.encoder, scene.area)
-    path = cache_folder(source.view.scene, encoder, options) / f"tiles{INDEX_SUFFIX}"
+    path = (
+        cache_folder((replace(source.raster, masks=()), encoder, options)) / f"tiles{INDEX_SUFFIX}"
+    )
     with suppress(LandSiftError):
         return open_index(path)
     trim_cache()
-    tiling = Grid.over(source.view.scene, grid, scene.area)
+    tiling = TileGrid.over(source.raster.grid, grid, scene.area)
     _check_size(tiling.estimate())
-    return build_plan(plan_grids([tiling]), path, encoder, options, progress)
+    approve([encoder.checkpoint or "", source.raster.path])
+    return build_plan(Plan.of([source.raster], [tiling]), path, encoder, options, progress)
 
 
 def _visible_tiles(
-    index: Index, scene: SceneInput, sources: Sequence[Source], progress: Progress
+    index: Index, scene: SceneInput, sources: Sequence[TiledRaster], progress: Progress
 ) -> TiledScene:
     tiles = np.concatenate([shard.tiles for shard in index.shards])
     own = by_source(tiles)
@@ -169,17 +177,17 @@ def _visible_tiles(
     finest = np.repeat([source.level for source in sources], [len(some) for some in chosen])
     levels = (tiles["level"][numbers] - finest).astype(np.int32)
 
-    def surveyed() -> NDArray[np.void]:
+    def measure() -> NDArray[np.void]:
         pairs = counted(
-            zip(sources, chosen, strict=True), len(sources), "rasters surveyed", progress
+            zip(sources, chosen, strict=True), len(sources), "rasters checked for cloud", progress
         )
         inner = progress if len(sources) == 1 else silent
         return np.concatenate(
-            [survey(s.view, tiles[some], inner) for s, some in pairs if len(some)]
+            [measure_coverage(s.raster, tiles[some], inner) for s, some in pairs if len(some)]
         )
 
-    seen = [(s.number, s.level, s.view.masks, _mask_stamps(s)) for s in sources]
-    shares = cached_array(surveyed, index.contents.recipe, scene.grid.levels, scene.area, seen)
+    key = (index.contents.recipe, scene.grid.levels, repr(scene.area))
+    shares = _coverages.get((*key, *sources, *map(_mask_versions, sources)), measure)
     order = np.argsort(-levels, kind="stable")
     found = TiledScene(
         index,
@@ -187,13 +195,15 @@ def _visible_tiles(
         levels[order],
         shares[order],
         _planned(index, scene, sources),
-        all(source.view.masks for source in sources),
+        all(source.raster.masks for source in sources),
     )
-    masked, missing = found.survey["masked"], found.survey["missing"]
+    masked, missing = found.coverage["masked"], found.coverage["missing"]
     return found.keep((masked <= _MAX_MASKED) & (missing <= _MAX_MISSING))
 
 
-def _select(index: Index, tiles: Tiles, own: Numbers, source: Source, scene: SceneInput) -> Numbers:
+def _select(
+    index: Index, tiles: Tiles, own: Numbers, source: TiledRaster, scene: SceneInput
+) -> Numbers:
     levels = tiles["level"][own] - source.level
     numbers: Numbers = own[(levels >= 0) & (levels < scene.grid.levels)]
     if scene.area and scene.index:
@@ -209,18 +219,23 @@ def _check_size(tiles: float) -> None:
         )
 
 
-def _touching(index: Index, tiles: Tiles, source: Source, scene: SceneInput) -> NDArray[np.bool_]:
-    area, cells = Grid.over(source.view.scene, scene.grid, scene.area).area, cells_of(index, tiles)
+def _touching(
+    index: Index, tiles: Tiles, source: TiledRaster, scene: SceneInput
+) -> NDArray[np.bool_]:
+    area, cells = (
+        TileGrid.over(source.raster.grid, scene.grid, scene.area).area,
+        cells_of(index, tiles),
+    )
     right, bottom = cells["left"] + cells["width"], cells["top"] + cells["height"]
     boxes = shapely.box(cells["left"], cells["top"], right, bottom)
     shapely.prepare(area)
     return np.asarray(shapely.intersects(area, boxes) & ~shapely.touches(area, boxes))
 
 
-def _planned(index: Index, scene: SceneInput, sources: Sequence[Source]) -> int:
+def _planned(index: Index, scene: SceneInput, sources: Sequence[TiledRaster]) -> int:
     options = replace(scene.grid, overlap=index.contents.grid.overlap)
     grids = (
-        Grid.over(s.view.scene, replace(options, tile_size=s.tile_size), scene.area)
+        TileGrid.over(s.raster.grid, replace(options, tile_size=s.tile_size), scene.area)
         for s in sources
     )
     return sum(len(row.lefts) for grid in grids for row in grid.rows())

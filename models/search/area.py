@@ -18,8 +18,7 @@ def tiles_in(index: Index, area: Sequence[Region]) -> Numbers:
     regions = [replace(region, crs=region.crs or index.placement.crs) for region in area]
     shapes = {}
     for number in {number for region in regions for number in index.placement.under(region)}:
-        scene = index.sources[number].scene
-        parts = [scene.frame.place(region) for region in regions]
+        parts = [index.sources[number].scene.grid.place(region) for region in regions]
         shapes[number] = shapely.union_all(parts)
     found, start = [np.zeros(0, np.intp)], 0
     for shard in index.shards:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import LandSiftError
+from ...imagery.chips import as_rgb
 from ...options.grid import GridOptions
 from ...options.results import RetrievalScore
 from ...options.scenes import Examples, SceneInput
@@ -21,17 +22,16 @@ from ...progress import Progress, counted, silent
 from .. import html
 from ..encoders.device import with_cpu_fallback
 from ..encoders.identity import EncoderIdentity, identify
+from ..guard import writes
 from ..index.codes import Code, choose_code
 from ..index.index import Index, Numbers
-from ..index.integer import SIDE, patch_key
+from ..index.integer import SIDE, chip_key
 from ..index.manifest import Contents
 from ..index.shard import TILE
-from ..index.sources import Source
+from ..index.sources import RasterRecord, Source
 from ..index.store import Batch, close_indexes, open_index, write_index
-from ..scenes.classify import protect_inputs
-from ..scenes.examples import Cut, embed_cuts, find_cuts, read_patches
+from ..scenes.examples import LabelledWindow, embed_examples, find_examples, read_chips
 from ..scenes.names import merge_names
-from ..scenes.sources import find_sources
 from ..vectors import Vectors
 from .hash_training import learn_hash
 from .probe import Probe, rank
@@ -47,6 +47,7 @@ class Split:
     database: Numbers
 
 
+@writes("report")
 @with_cpu_fallback
 def evaluate_retrieval(
     examples: Examples,
@@ -56,13 +57,12 @@ def evaluate_retrieval(
     progress: Progress = silent,
 ) -> list[RetrievalScore]:
     """A result is right if it has the query's class. The report adds a sheet of sample results."""
-    protect_inputs(scene, [report])
-    cuts = find_cuts(examples, find_sources(scene) if scene else [], progress)
-    split = make_split(np.array(merge_names(cut.name for cut in cuts)[1]), options.split)
-    scores, sheets = [], []
+    scores, sheets, split = [], [], None
     for chosen in options.encoders:
         encoder = identify(chosen)
-        given = embed_cuts(cuts, encoder, chosen.full_precision, progress)
+        windows = find_examples(examples, scene, encoder, progress)
+        split = make_split(np.array(merge_names(each.name for each in windows)[1]), options.split)
+        given = embed_examples(windows, encoder, chosen.full_precision, progress)
         for kind in options.codes:
             progress(0, f"Trying {encoder.name} with the code {kind}")
             if kind == "learned":
@@ -71,9 +71,11 @@ def evaluate_retrieval(
                 )
             else:
                 code = choose_code(kind, encoder)
-            stored = [cuts[number] for number in split.database]
+            stored = [windows[number] for number in split.database]
             with index_of(stored, given.vectors[split.database], encoder, code, progress) as index:
-                found, seconds = _search(index, cuts, given.vectors, split, options.top, progress)
+                found, seconds = _search(
+                    index, windows, given.vectors, split, options.top, progress
+                )
                 code_bytes = index.hasher.bits // 8 + 8 * (kind == "integer")
                 tile_bytes = sum(file.stat().st_size for file in index.path.parent.rglob("*.[sk]*"))
             right = (found >= 0) & (given.labels[found] == given.labels[split.queries, None])
@@ -82,9 +84,9 @@ def evaluate_retrieval(
             if report:
                 sheets += [
                     html.heading(f"{encoder.name}, {kind}"),
-                    *_sheet(cuts, split, found, right),
+                    *_sheet(windows, split, found, right),
                 ]
-    if report:
+    if report and split:
         _write_report(report, scores, sheets, split, options)
     return scores
 
@@ -100,9 +102,9 @@ def make_split(labels: NDArray[np.intp], kind: str) -> Split:
             train, test = np.split(members, [len(members) * 6 // 10])
             parts.append((train, test, test))
         else:
-            cuts = [len(members) * tenths // 10 for tenths in (4, 7, 8)]
-            cuts[2] = max(cuts[2], cuts[1] + 1)
-            train, _, queries, database = np.split(members, cuts)
+            ends = [len(members) * tenths // 10 for tenths in (4, 7, 8)]
+            ends[2] = max(ends[2], ends[1] + 1)
+            train, _, queries, database = np.split(members, ends)
             parts.append((train, queries, database))
     return Split(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -115,11 +117,18 @@ def mean_ap(right: NDArray[np.bool_]) -> float:
 
 @contextmanager
 def index_of(
-    cuts: Sequence[Cut], vectors: Vectors, encoder: EncoderIdentity, code: Code, progress: Progress
+    windows: Sequence[LabelledWindow],
+    vectors: Vectors,
+    encoder: EncoderIdentity,
+    code: Code,
+    progress: Progress,
 ) -> Iterator[Index]:
     """Yield a temporary index with one tile for each example."""
-    sources = tuple(Source(cut.scene, cut.window[3], cut.scene.path, ()) for cut in cuts)
-    tiles = np.array([(number, 0, *cut.window) for number, cut in enumerate(cuts)], TILE)
+    sources = tuple(
+        Source(RasterRecord.of(each.raster), each.window[3], each.raster.path, ())
+        for each in windows
+    )
+    tiles = np.array([(number, 0, *example.window) for number, example in enumerate(windows)], TILE)
     with tempfile.TemporaryDirectory() as folder:
         path, contents = (
             Path(folder, "test.landsift"),
@@ -133,7 +142,12 @@ def index_of(
 
 
 def _search(
-    index: Index, cuts: Sequence[Cut], vectors: Vectors, split: Split, top: int, progress: Progress
+    index: Index,
+    windows: Sequence[LabelledWindow],
+    vectors: Vectors,
+    split: Split,
+    top: int,
+    progress: Progress,
 ) -> tuple[Numbers, float]:
     """Return each query's results but itself, -1 where they run out, and the median seconds."""
     query, times = Query(right=(0,), count=top + 1), []
@@ -141,7 +155,7 @@ def _search(
     for row, number in counted(enumerate(split.queries), len(found), "queries", progress):
         key = None
         if index.code.kind == "integer":
-            key = patch_key(index.code.tensors, *read_patches([cuts[number]], SIDE))
+            key = chip_key(index.code.tensors, *read_chips([windows[number]], SIDE))
         start = time.perf_counter()
         results = split.database[rank(index, Probe(vectors[[number]], key), query).numbers]
         times.append(time.perf_counter() - start)
@@ -151,16 +165,18 @@ def _search(
 
 
 def _sheet(
-    cuts: Sequence[Cut], split: Split, found: Numbers, right: NDArray[np.bool_]
+    windows: Sequence[LabelledWindow], split: Split, found: Numbers, right: NDArray[np.bool_]
 ) -> Iterator[str]:
     for row in np.unique(np.linspace(0, len(found) - 1, _SHEET_QUERIES, dtype=int)):
         results = found[row, :_SHEET_RESULTS]
         shown = [
-            cuts[number] for number in (int(split.queries[row]), *results[results >= 0].tolist())
+            windows[number] for number in (int(split.queries[row]), *results[results >= 0].tolist())
         ]
         frames = ["black", *("#1a9641" if good else "#d7191c" for good in right[row])]
-        names = (cut.name for cut in shown)
-        yield html.pictures(zip(read_patches(shown, _THUMBNAIL), names, frames, strict=False))
+        names = (example.name for example in shown)
+        yield html.pictures(
+            zip(map(as_rgb, read_chips(shown, _THUMBNAIL)), names, frames, strict=False)
+        )
 
 
 def _write_report(

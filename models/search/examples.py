@@ -1,4 +1,4 @@
-"""Turn what the user pointed at into patches for the encoder."""
+"""Turn what the user pointed at into chips for the encoder."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from dataclasses import replace
 import shapely
 
 from ...errors import LandSiftError
+from ...imagery.chips import Chip, cut_shape
 from ...imagery.coordinates import same_crs
-from ...imagery.files import absolute, open_raster
-from ...imagery.grid import tile_around
-from ...imagery.patches import Patch, cut_shape
-from ...imagery.scene import describe
+from ...imagery.datasets import absolute
+from ...imagery.sources.describe import describe_for_encoder
 from ...imagery.stretch import fit_stretches
+from ...imagery.tile_grid import tile_around
 from ...options.inputs import RasterInput, Region
 from ...options.search import Query
 from ..index.index import Index
-from ..index.sources import Source
+from ..index.sources import RasterRecord, Source
 
 _SLIVER = 0.1
 
@@ -32,8 +32,8 @@ def split_parts(region: Region) -> list[Region]:
     return [replace(region, geometry=shapely.geometry.mapping(part)) for part in kept]
 
 
-def cut_examples(index: Index, query: Query, size: int) -> Iterator[Patch]:
-    """Yield a patch for each negative, for each region, and then for the image."""
+def cut_examples(index: Index, query: Query, size: int) -> Iterator[Chip]:
+    """Yield a chip for each negative, for each region, and then for the image."""
     chosen = _as_source(index, query.raster) if query.raster else None
     for region in (*query.negatives, *query.regions):
         if chosen:
@@ -43,31 +43,29 @@ def cut_examples(index: Index, query: Query, size: int) -> Iterator[Patch]:
             sources = [index.sources[number] for number in index.placement.under(placed)]
             yield _cut_region(index, placed, sources, size)
     if query.image:
-        scene = _as_source(index, RasterInput(query.image)).scene
-        with open_raster(scene.path) as dataset:
-            patch = cut_shape(dataset, scene, scene.outline, size)
-        if patch is None:
+        source = _as_source(index, RasterInput(query.image))
+        scene = source.scene
+        chip = cut_shape(index.reader(source), scene.grid.outline, size)
+        if chip is None:
             raise LandSiftError(f'"{scene.path}" holds no data; choose another example image.')
-        yield patch
+        yield chip
 
 
-def _cut_region(index: Index, region: Region, sources: list[Source], size: int) -> Patch:
+def _cut_region(index: Index, region: Region, sources: list[Source], size: int) -> Chip:
     problem = "lies outside the imagery"
     for source in sources:
-        scene = source.scene
-        shape = scene.frame.place(region)
-        if shapely.get_dimensions(shape) == 0 and shape.intersects(scene.outline):
-            shape = tile_around(shape.centroid, scene, source.tile_size)
-        inside = shape & scene.outline
+        grid = source.scene.grid
+        shape = grid.place(region)
+        if shapely.get_dimensions(shape) == 0 and shape.intersects(grid.outline):
+            shape = tile_around(shape.centroid, grid, source.tile_size)
+        inside = shape & grid.outline
         if shapely.get_dimensions(shape) == 1:
             problem = "has no area"
         # Nearly all of it is off the image where an extent's numbers are in another order.
         if inside.area <= shape.area / 1000:
             continue
-        with index.open(source) as dataset:
-            patch = cut_shape(dataset, scene, inside, size)
-        if patch is not None:
-            return patch
+        if (chip := cut_shape(index.reader(source), inside, size)) is not None:
+            return chip
         problem = "covers no data"
     name = "The rectangle" if region.id is None else f"Example {region.id}"
     raise LandSiftError(f"{name} {problem}; put it on the image, and check its CRS.")
@@ -82,8 +80,7 @@ def _as_source(index: Index, raster: RasterInput) -> Source:
                 f'The CRS of "{path}" has changed since it was indexed; build the index again.'
             )
         return source
-    with open_raster(path) as dataset:
-        scene = describe(dataset, raster)
-    model = next((s for s in index.sources if s.scene.is_alike(scene)), index.sources[0])
-    [scene] = fit_stretches([scene.seen_like(model.scene)])
-    return Source(scene, model.tile_size, relative_path=path, files=())
+    roles, indexed = index.contents.encoder.family.bands, (s.raster for s in index.sources)
+    [seen] = fit_stretches([describe_for_encoder(raster, roles, None, indexed)])
+    model = next((s for s in index.sources if s.raster.is_alike(seen)), index.sources[0])
+    return Source(RasterRecord.of(seen), model.tile_size, relative_path=path, files=())

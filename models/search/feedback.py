@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...cache import Cache
 from ...options.search import COUNT
 from ..index.index import Index, Numbers
 from ..vectors import Vectors, lengths, unit
@@ -13,6 +14,7 @@ from .ranking import distinct_places
 
 _WHITENING, _RIDGE = 0.03, 0.5
 _SPREAD_OVER, _NEIGHBOURS, _TRUST = 400, 8, 0.6
+_precisions: Cache[Vectors] = Cache(1)
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,8 @@ class Feedback:
 
 
 def _precision(index: Index) -> Vectors:
-    if _precision not in index.derived:
+    def invert() -> Vectors:
         damped = np.eye(len(index.covariance)) + index.covariance / _WHITENING
-        index.derived[_precision] = np.linalg.inv(damped)
-    return np.asarray(index.derived[_precision], np.float32)
+        return np.asarray(np.linalg.inv(damped), np.float32)
+
+    return _precisions.get(index, invert)

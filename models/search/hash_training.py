@@ -11,20 +11,19 @@ from ...options.scenes import Examples, SceneInput
 from ...options.search import HashOptions, IndexOptions
 from ...progress import Progress, silent
 from ..encoders.device import with_cpu_fallback
-from ..encoders.identity import identify
-from ..index.build import with_stretches
+from ..encoders.identity import EncoderIdentity, identify
+from ..guard import writes
 from ..index.integer import fit_keys
 from ..index.plan import make_plan
 from ..index.shard import TILE
 from ..model_file import Header, Tensors, check_model_name, write_model
-from ..scenes.classify import protect_inputs
-from ..scenes.examples import Labelled, embed_cuts, find_cuts
-from ..scenes.sources import find_sources
+from ..scenes.examples import Labelled, embed_examples, find_examples
 from ..scenes.tiles import offered_encoder
 
 _DEFAULTS = HashOptions()
 
 
+@writes("output")
 @with_cpu_fallback
 def train_hash(
     examples: Examples,
@@ -35,13 +34,14 @@ def train_hash(
 ) -> None:
     """Write a file for `IndexOptions.hash`. A VQ-VAE needs only a scene or a folder of images."""
     check_model_name(output)
-    protect_inputs(scene, [output], [options.encoder.checkpoint])
     encoder = offered_encoder(scene) if scene and scene.index else identify(options.encoder)
     if options.training == "vqvae":
-        write_model(output, Header("vqvae", encoder, (), ()), _vqvae(examples, scene, progress))
+        write_model(
+            output, Header("vqvae", encoder, (), ()), _vqvae(examples, scene, encoder, progress)
+        )
         return
-    cuts = find_cuts(examples, find_sources(scene) if scene else [], progress)
-    given = embed_cuts(cuts, encoder, options.encoder.full_precision, progress)
+    windows = find_examples(examples, scene, encoder, progress)
+    given = embed_examples(windows, encoder, options.encoder.full_precision, progress)
     header = Header("hash", encoder, tuple(given.names), tuple(given.counts().tolist()))
     write_model(output, header, learn_hash(given, options.bits, progress))
 
@@ -56,16 +56,18 @@ def learn_hash(given: Labelled, bits: int, progress: Progress) -> Tensors:
     return train_layers(given.vectors, given.labels, bits, progress)
 
 
-def _vqvae(examples: Examples, scene: SceneInput | None, progress: Progress) -> Tensors:
+def _vqvae(
+    examples: Examples, scene: SceneInput | None, encoder: EncoderIdentity, progress: Progress
+) -> Tensors:
     rasters = [*filter(None, [scene.raster if scene else None, examples.folder])]
     if not rasters:
         raise LandSiftError("There is no imagery to train on; choose a raster or a folder.")
     options = IndexOptions(scene.grid, area=scene.area) if scene else IndexOptions()
-    grids = with_stretches(make_plan(rasters, options, progress), progress).grids
+    plan = make_plan(rasters, options, encoder.family.bands, progress).with_stretches(progress)
     tiles = [
         (number, row.level, *window)
-        for number, grid in enumerate(grids)
+        for number, grid in enumerate(plan.grids)
         for row in grid.rows()
         for window in row.windows()
     ]
-    return fit_keys([grid.scene for grid in grids], np.array(tiles, TILE), progress)
+    return fit_keys(plan.rasters, np.array(tiles, TILE), progress)

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from ...errors import LandSiftError
-from ...imagery.frame import Frame
 from ...imagery.outputs import Layout, check_geotiff, create_rasters
+from ...imagery.pixel_grid import PixelGrid
+from ...imagery.sources.files import HEATMAP_TAG
 from ...options.results import Heatmap, HeatmapRequest
 from ...progress import Progress, silent
+from ..guard import writes
 from ..index.index import Index, Numbers
-from ..index.plan import HEATMAP_TAG
 from ..index.shard import Shard
 from ..index.store import open_index
 
@@ -25,6 +26,7 @@ _MAX_SIDE = 4096
 _CHUNK_ROWS = 8192
 
 
+@writes("output")
 def write_heatmap(
     index: Path, request: HeatmapRequest | None, output: Path, progress: Progress = silent
 ) -> Heatmap:
@@ -36,9 +38,8 @@ def write_heatmap(
     if request is None:
         raise LandSiftError("The indexed images share no map; search without a heat map.")
     check_geotiff(output)
-    opened.protect(output)
     queries = np.array([np.frombuffer(b64decode(text), "<f4") for text in request.vectors])
-    transform, (height, width) = _frame(opened, request.level)
+    transform, (height, width) = _heatmap_grid(opened, request.level)
     # Each tile adds to the corners of its box; two running sums then fill all boxes at once.
     sums, layers = np.zeros((2, height + 1, width + 1)), np.arange(2)[:, None]
     for done, shard, rows, boxes in _tiles_at(opened, request.level):
@@ -52,9 +53,9 @@ def write_heatmap(
     total, cover = sums.cumsum(axis=1, out=sums).cumsum(axis=2, out=sums)[:, :-1, :-1]
     scores = np.full((height, width), np.nan, np.float32)
     np.divide(total, cover, out=scores, where=cover > 0.5)
-    frame = Frame(output.name, transform, opened.placement.crs, width, height)
+    grid = PixelGrid(transform, opened.placement.crs, width, height)
     layout = Layout(("similarity",), tags={HEATMAP_TAG: "yes"})
-    with create_rasters(frame, {"heatmap": (output, layout)}) as writers:
+    with create_rasters(grid, {"heatmap": (output, layout)}) as writers:
         writers["heatmap"].write(scores, Window(0, 0, width, height))
     low, high = np.nanpercentile(scores, (80, 99.5))
     return Heatmap(str(output), float(low), float(high))
@@ -74,7 +75,7 @@ def _tiles_at(
             yield number / len(index.shards), shard, rows, index.placement.boxes(shard.tiles[rows])
 
 
-def _frame(index: Index, level: int) -> tuple[Affine, tuple[int, int]]:
+def _heatmap_grid(index: Index, level: int) -> tuple[Affine, tuple[int, int]]:
     """Return the transform and shape of a north-up raster with a cell per step of the grid."""
     corners, sizes = [], []
     for *_, boxes in _tiles_at(index, level):

@@ -15,8 +15,9 @@ from ...options.results import HeatmapRequest, Hit, IndexSummary, SearchResult
 from ...options.search import Query
 from ...progress import Progress, counted, silent
 from ..encoders.device import with_cpu_fallback
+from ..guard import writes
 from ..index.index import Index
-from ..index.integer import patch_key
+from ..index.integer import chip_key
 from ..index.store import open_index
 from ..vectors import Vectors
 from .area import tiles_in
@@ -25,14 +26,13 @@ from .probe import Probe, Ranking, rank
 from .wording import direction_of
 
 
+@writes("outputs")
 @with_cpu_fallback
 def prepare_search(
     index: Path, outputs: Sequence[Path] = (), progress: Progress = silent
 ) -> IndexSummary:
     """Check an index, and that `outputs` would not overwrite its imagery; then load its encoder."""
     opened = open_index(index)
-    for output in outputs:
-        opened.protect(output)
     opened.contents.query_encoder(progress)
     return opened.summary()
 
@@ -75,7 +75,7 @@ def search_similar(index: Path, query: Query, progress: Progress = silent) -> Se
 def _groups(
     ids: Sequence[int | None], sizes: Sequence[int], each: bool
 ) -> list[tuple[int | None, list[int]]]:
-    """Return each ranking's patches, with the id of its example if it has only one."""
+    """Return each ranking's chips, with the id of its example if it has only one."""
     if not each or not ids:
         return [(ids[0] if len(ids) == 1 else None, [*range(sum(sizes))])]
     spans = pairwise([0, *accumulate(sizes)])
@@ -85,16 +85,16 @@ def _groups(
 def _encode(
     index: Index, query: Query, count: int, progress: Progress
 ) -> tuple[Vectors, list[int]]:
-    """Return the embeddings of the query's patches, and for an integer index their keys."""
+    """Return the embeddings of the query's chips, and for an integer index their keys."""
     vectors, keys = np.empty((count, len(index.hasher.centre)), np.float32), []
     if count:
         encoder = index.contents.query_encoder(progress)
-        patches = counted(cut_examples(index, query, encoder.size), count, "examples", progress)
+        chips = counted(cut_examples(index, query, encoder.size), count, "examples", progress)
         for start in range(0, count, encoder.batch):
-            batch = list(islice(patches, encoder.batch))
+            batch = list(islice(chips, encoder.batch))
             vectors[start : start + len(batch)] = encoder.embed(np.array(batch))
             if index.code.kind == "integer":
-                keys += [patch_key(index.code.tensors, patch) for patch in batch]
+                keys += [chip_key(index.code.tensors, chip) for chip in batch]
     return vectors, keys
 
 

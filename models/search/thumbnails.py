@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from rasterio.windows import Window
 
-from ...imagery.patches import cut_window
+from ...imagery.chips import as_rgb, cut_window
 from ...progress import Progress, silent
 from ..html import jpeg_text
 from ..index.store import open_index
@@ -22,13 +22,12 @@ def render_thumbnails(
     records = opened.tiles(np.array(tiles, np.intp))
     pictures: dict[int, str] = {}
     for number in np.unique(records["source"]):
-        source = opened.sources[number]
-        with opened.open(source) as dataset:
-            for place in np.flatnonzero(records["source"] == number).tolist():
-                progress(len(pictures) / len(tiles))
-                window = Window(*records[["left", "top", "width", "height"]][place].tolist())
-                patch = cut_window(dataset, source.scene, window, size)
-                pictures[place] = jpeg_text(
-                    np.zeros((size, size, 3), "u1") if patch is None else patch
-                )
+        reader = opened.reader(opened.sources[number])
+        for place in np.flatnonzero(records["source"] == number).tolist():
+            progress(len(pictures) / len(tiles))
+            window = Window(*records[["left", "top", "width", "height"]][place].tolist())
+            chip = cut_window(reader, window, size)
+            pictures[place] = jpeg_text(
+                np.zeros((size, size, 3), "u1") if chip is None else as_rgb(chip)
+            )
     return [pictures[place] for place in range(len(tiles))]

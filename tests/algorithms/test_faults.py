@@ -186,7 +186,7 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 @each_tool
 def test_a_read_only_folder_is_refused_before_any_work(tool, run, plugin, tmp_path, monkeypatch):
-    monkeypatch.setattr(plugin.engine, "run", None)
+    monkeypatch.setattr(plugin.engine, "_acquire", None)
     tmp_path.chmod(0o555)
     user = os.getuid()
     os.setreuid(user or 65534, -1)  # Root may write anywhere.
@@ -287,7 +287,7 @@ def test_a_full_disk_leaves_the_index_and_the_update_resumes(plugin, own_site):
         write_raster(own_site / "b.tif", meadow()[::-1, :256]),
     )
     values = {"INDEX": str(index), "INPUT": [str(second)]}
-    plugin.engine.run("prepare_search", index=index)
+    plugin.engine.jobs().prepare_search(index=index)
     worker, before = psutil.Process([*plugin.engine._idle][-1].pid), index.read_bytes()
     for room in (20, 150_000):
         with (

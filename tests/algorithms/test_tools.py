@@ -114,7 +114,7 @@ def test_no_output_overwrites_an_input(own_site):
     before = image.read_bytes()
     for parameters, message in (
         ({"OUTPUT": str(examples)}, "is an input"),
-        ({"HEATMAP": str(image)}, "is indexed imagery"),
+        ({"HEATMAP": str(image)}, "is an input"),
         ({"INPUT": str(image), "HEATMAP": str(image)}, "is an input"),
         ({"HEATMAP": str(own_site / "h.tif"), "OUTPUT": "/no/such/a.gpkg"}, "does not exist"),
         ({"EXTENT": "0,1,0,1 [EPSG:99999]"}, "CRS of .* is unknown"),

@@ -43,13 +43,13 @@ def workers():
 @pytest.fixture
 def build(engine, site, tmp_path):
     arguments = {"rasters": [RasterInput(str(site / "meadow.tif"))]}
-    return lambda options, *hooks: engine.run(
-        "build_index", *hooks, **arguments, output=tmp_path / "a.landsift", options=options
+    return lambda options, *hooks: engine.jobs(*hooks).build_index(
+        **arguments, output=tmp_path / "a.landsift", options=options
     )
 
 
 def search(engine, index):
-    return engine.run("search_similar", index=index, query=Query((region_of(TREE),)))
+    return engine.jobs().search_similar(index=index, query=Query((region_of(TREE),)))
 
 
 def test_one_warm_worker_serves_results_errors_and_cancels(engine, build, index, workers):
@@ -106,7 +106,7 @@ def test_no_worker_outlives_a_killed_host(site, tmp_path):
         import sys, pathlib
         from landsift.engine.client import Engine
         engine, raster = Engine(lambda: pathlib.Path(sys.executable)), {"path": sys.argv[1]}
-        engine.run("build_index", lambda *_: print(flush=True), rasters=[raster],
+        engine.jobs(lambda *_: print(flush=True)).build_index(rasters=[raster],
                    output=sys.argv[2], options={"grid": {"tile_size": 8}})
     """
     command = [sys.executable, "-c", script, site / "meadow.tif", tmp_path / "a.landsift"]
@@ -146,7 +146,7 @@ def test_a_foreign_worker_gets_nothing_of_qgis_but_keeps_the_proxy():
 
 
 def test_a_long_result_arrives_whole_and_in_order(engine, land):
-    points = engine.run("draw_points", class_map=land.map, per_class=501)
+    points = engine.jobs().draw_points(class_map=land.map, per_class=501)
     wanted = draw_points(land.map, 501)
     assert (list(points.places), points.codes[-1], len(points.names)) == (
         wanted.places,

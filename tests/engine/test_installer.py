@@ -114,5 +114,5 @@ def test_a_failed_or_cancelled_build_leaves_the_working_one(tmp_path, script, er
 
 def test_settings_reach_a_new_worker(plugin, monkeypatch):
     monkeypatch.setenv("LANDSIFT_THREADS", "7")
-    info = plugin.engine.run("describe_worker")
+    info = plugin.engine.jobs().describe_worker()
     assert (info.cores, "torch" in info.versions, bool(info.device)) == (7, True, True)

@@ -4,8 +4,8 @@ import rasterio
 from affine import Affine
 
 from landsift.api import ImageInput, LandSiftError, RasterInput, prepare_image
-from landsift.imagery.roles import describe_image
-from landsift.imagery.spectra import ROLES
+from landsift.imagery.sensors import ROLES
+from landsift.imagery.sources.describe import describe_image
 from landsift.tests.landscape import THIRTY_METRES, read, write
 
 SCENE = "LC08_L2SP_008059_20191201_20200825_02_T1"
@@ -40,14 +40,18 @@ def test_landsat_is_scaled_and_masked_from_its_mtl_folder_or_band_files(landsat,
     assert values[:, 1, 1] == pytest.approx(np.arange(10_000, 16_000, 1000) * 2.75e-5 - 0.2)
     assert np.isnan(values[0, 0]).tolist() == [True, True, True, False]
     prepared = describe_image(ImageInput.of(output))
-    assert (prepared.roles, prepared.sensor, prepared.is_guessed) == (ROLES, "oli-surface", False)
+    assert (prepared.roles, prepared.sensor, prepared.roles_guessed) == (
+        ROLES,
+        "oli-surface",
+        False,
+    )
 
 
 def test_landsat_files_without_their_mtl_are_known_by_name(landsat):
     (landsat / f"{SCENE}_MTL.txt").unlink()
     image = describe_image(ImageInput.of(*sorted(landsat.iterdir(), reverse=True)))
     assert (image.roles, image.masks[0].role) == (ROLES, "qa_pixel")
-    assert (image.bands[0].raster.path[-6:], image.bands[0].offset) == ("B2.TIF", -0.2)
+    assert (image.bands[0].path[-6:], image.bands[0].offset) == ("B2.TIF", -0.2)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +88,7 @@ def test_sentinel2_gets_its_offset_mask_and_finest_grid(tmp_path):
     for name, (values, transform) in files.items():
         write(folder / f"T29UNU_{name}.tif", values, transform)
         text += f"<IMAGE_FILE>GRANULE/L2A/IMG_DATA/T29UNU_{name}</IMAGE_FILE>"
-    (tmp_path / "MTD_MSIL2A.xml").write_text(text)
+    (tmp_path / "MTD_MSIL2A.xml").write_text(f'<n1:Product xmlns:n1="urn:psd">{text}</n1:Product>')
     prepare_image(ImageInput.of(tmp_path), tmp_path / "out.tif")
     values = read(tmp_path / "out.tif")
     assert values[:, 4, 4] == pytest.approx((0.05, 0.2))
@@ -108,7 +112,7 @@ def test_a_stack_is_read_by_its_band_names(tmp_path, names, bands):
     with rasterio.open(path, "r+") as dataset:
         dataset.descriptions = names
     image = describe_image(ImageInput.of(path))
-    assert (image.roles, [band.index for band in image.bands]) == (ROLES, bands)
+    assert (image.roles, [band.number for band in image.bands]) == (ROLES, bands)
 
 
 def test_unclear_or_wrong_roles_are_asked_for(tmp_path):

@@ -25,7 +25,7 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QDockWidget
 from safetensors.numpy import load_file
 
-from landsift.algorithms.provider import WORKFLOWS
+from landsift.algorithms.workflow import WORKFLOWS
 from landsift.tests import town
 from landsift.tests.helpers import COPY, TREE, UTM, outline, wait_until, write_raster
 from landsift.tests.landscape import Landscape

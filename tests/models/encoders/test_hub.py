@@ -45,8 +45,8 @@ def hub(monkeypatch, tmp_path):
 def build(site, tmp_path):
     engine = Engine(lambda: Path(sys.executable))
     arguments = {"rasters": [RasterInput(str(site / "meadow.tif"))]}
-    yield lambda *hooks: engine.run(
-        "build_index", *hooks, **arguments, output=tmp_path / "new.landsift"
+    yield lambda *hooks: engine.jobs(*hooks).build_index(
+        **arguments, output=tmp_path / "new.landsift"
     )
     engine.close()
 

@@ -22,6 +22,7 @@ from landsift.api import (
     classify_scenes,
     preview_few_shot,
 )
+from landsift.cache import clear_caches
 from landsift.models.encoders.onnx_encoder import OnnxEncoder
 from landsift.tests import town
 from landsift.tests.helpers import UTM, aerial, region_of, write_raster
@@ -93,10 +94,10 @@ def test_a_tile_like_no_class_is_unknown(tmp_path):
 
 
 def test_a_correction_takes_effect_and_encodes_only_itself(burnt, tmp_path, monkeypatch):
-    monkeypatch.setattr("landsift.models.scenes.examples._memory", {})
+    clear_caches()
     first = preview_few_shot(town.scene(burnt), THREE, tmp_path / "first.tif")
-    assert len(first.doubts) == 21
-    assert first.doubts[0].confidence == min(doubt.confidence for doubt in first.doubts)
+    assert len(first.uncertain) == 21
+    assert first.uncertain[0].confidence == min(doubt.confidence for doubt in first.uncertain)
     encoded, embed = [], OnnxEncoder.embed
     monkeypatch.setattr(OnnxEncoder, "embed", lambda e, p: encoded.append(len(p)) or embed(e, p))
     more = town.examples(Meadow=(1, 1), forest=(0, 4), Burn_Scar=(2, 5), FOREST=(3, 0))

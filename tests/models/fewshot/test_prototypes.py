@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from landsift.models.fewshot.learner import Learner
-from landsift.models.fewshot.prototypes import Crowd
 from landsift.models.scenes.examples import Labelled
+from landsift.models.scenes.sample import SceneSample
 from landsift.models.vectors import unit
 from landsift.models.words.catalogue import Catalogue
 
@@ -18,7 +18,7 @@ def draw(random, labels):
 def mapped(names, shown, truth):
     random, shown = np.random.default_rng(1), np.array(shown)
     given, scene = Labelled(names, shown, draw(random, shown)), draw(random, truth)
-    return Learner(Catalogue(), None, 0).fit(given, Crowd(scene))[1].classify(scene)[0]
+    return Learner(Catalogue(), None, 0).fit(given, SceneSample(scene))[1].classify(scene)[0]
 
 
 @pytest.mark.parametrize("share", [0.02, 0.5, 0.93])
@@ -40,6 +40,8 @@ def test_a_scene_of_one_tile_or_of_equal_tiles_gets_an_answer():
     given = Labelled(["a", "b"], np.arange(2), draw(np.random.default_rng(0), [0, 1]))
     for count in (1, 30):
         scene = given.vectors[[1] * count]
-        labels, sure = Learner(Catalogue(), None, 0).fit(given, Crowd(scene))[1].classify(scene)
+        labels, sure = (
+            Learner(Catalogue(), None, 0).fit(given, SceneSample(scene))[1].classify(scene)
+        )
         assert (labels == 1).all()
         assert np.isfinite(sure).all()

@@ -67,7 +67,7 @@ def test_a_cancelled_build_resumes_to_the_same_index(site, index, tmp_path):
     }
 
 
-def test_the_old_index_stands_until_the_new_one_is_whole(own_site):
+def test_the_old_index_stands_until_the_new_one_is_complete(own_site):
     image, output = own_site / "meadow.tif", own_site / "meadow.landsift"
     with pytest.raises(Cancelled):
         build(image, output, IndexOptions(GridOptions(128, 25)), cancel_at=0.1)

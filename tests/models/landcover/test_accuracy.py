@@ -7,7 +7,7 @@ from osgeo import gdal
 from sklearn.metrics import cohen_kappa_score
 
 from landsift.api import LabelledRegions, LandSiftError, RasterInput, assess_accuracy, draw_points
-from landsift.imagery import frame
+from landsift.imagery import pixel_grid
 from landsift.models.landcover.accuracy import estimate
 from landsift.options.results import MapClass
 from landsift.tests.helpers import region_of
@@ -43,7 +43,7 @@ def test_polygons_count_by_their_pixels_and_unknown_classes_are_named(land):
 
 
 def test_points_are_distinct_spread_and_on_their_class(land, monkeypatch):
-    monkeypatch.setattr(frame, "BLOCK", 64)
+    monkeypatch.setattr(pixel_grid, "BLOCK", 64)
     points = draw_points(land.map, 300)
     with rasterio.open(land.map.path) as dataset:
         assert [value for (value,) in dataset.sample(points.places)] == points.codes

@@ -12,8 +12,8 @@ from osgeo import gdal
 from landsift import api
 from landsift.api import ImageInput, LandSiftError, RasterInput
 from landsift.devtools import samples
-from landsift.imagery import frame
-from landsift.models.landcover import site
+from landsift.imagery import pixel_grid
+from landsift.models.landcover import study_area
 from landsift.models.landcover.relabel import CHANGED, CORRECTED, KEPT, UNOBSERVED
 from landsift.tests.landscape import (
     BARE,
@@ -90,15 +90,15 @@ def test_the_output_keeps_the_maps_grid_within_the_overlap(land):
 
 def test_block_size_and_threads_do_not_change_the_result(land, monkeypatch):
     whole, confidence = update(land), read(land.folder / "confidence.tif")
-    monkeypatch.setattr(frame, "BLOCK", 17)
-    monkeypatch.setattr(site, "core_count", lambda: 1)
+    monkeypatch.setattr(pixel_grid, "BLOCK", 17)
+    monkeypatch.setattr(study_area, "core_count", lambda: 1)
     assert (update(land) == whole).all()
     assert np.allclose(read(land.folder / "confidence.tif"), confidence, atol=1e-5)
 
 
 def test_a_large_site_is_sampled_and_keeps_its_rare_class(land, monkeypatch):
-    monkeypatch.setattr(site, "_WINDOW", 16)
-    monkeypatch.setattr(site, "_EVEN_WINDOWS", 4)
+    monkeypatch.setattr(study_area, "_WINDOW", 16)
+    monkeypatch.setattr(study_area, "_EVEN_WINDOWS", 4)
     assert (update(land) == land.truth).mean() > 0.99
 
 

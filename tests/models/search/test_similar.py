@@ -168,7 +168,7 @@ def test_the_heat_map_covers_the_image_and_peaks_on_the_trees(site, index, tmp_p
         peak = shapely.Point(heatmap.xy(*np.unravel_index(scores.argmax(), scores.shape)))
     assert not np.isnan(scores).any()
     assert (outline(TREE) | outline(COPY)).contains(peak)
-    with pytest.raises(LandSiftError, match="is indexed imagery"):
+    with pytest.raises(LandSiftError, match="is an input"):
         write_heatmap(index, request, site / "meadow.tif")
 
 

@@ -1,0 +1,1 @@
+"""From what the user gave (a file, band files or a product) to a `Raster`."""

@@ -1,0 +1,133 @@
+"""The one check that no output destroys an input, which every tool and every job passes."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import fields, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from ..errors import LandSiftError
+from ..imagery.datasets import absolute, container_of, expand_folders
+from ..imagery.fingerprint import dataset_files
+from ..imagery.sources.describe import describe_image
+from ..imagery.sources.products import is_product, read_product
+from ..imagery.xml_tree import elements, vrt_members
+from ..options.destinations import Location, check_writable, file_key
+from ..options.inputs import ImageInput, LabelledRegions, Region
+from ..options.search import INDEX_SUFFIX
+from ..progress import Progress, silent
+from .index.manifest import data_folder
+from .index.store import open_index
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+def writes(*outputs: str) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]:
+    """Guard a job's parameters named `outputs` against every file in its other arguments."""
+
+    def decorate(job: Callable[_P, _T]) -> Callable[_P, _T]:
+        signature = inspect.signature(job)
+
+        @wraps(job)
+        def guarded(*arguments: _P.args, **named: _P.kwargs) -> _T:
+            given = signature.bind(*arguments, **named).arguments
+            written = [*_locations([given.pop(name, None) for name in outputs])]
+            _check(written, _locations([*given.values()]))
+            return job(*arguments, **named)
+
+        return guarded
+
+    return decorate
+
+
+def check_outputs(
+    outputs: Sequence[Location], inputs: Sequence[Location], progress: Progress = silent
+) -> None:
+    """Refuse outputs that cannot be written, or would replace each other or a part of an input."""
+    _check(outputs, inputs)
+
+
+def _check(outputs: Sequence[Location], inputs: Iterable[Location]) -> None:
+    for number, output in enumerate(outputs):
+        check_writable(Path(output.path))
+        for other in outputs[:number]:
+            tables = {output.table.lower(), other.table.lower()}
+            if file_key(output.path) == file_key(other.path) and ("" in tables or len(tables) == 1):
+                raise LandSiftError(f'"{output.path}" is another output too; choose another name.')
+    existing = [(file_key(each.path), each) for each in outputs if os.path.exists(each.path)]
+    seen: set[str] = set()
+    for source in inputs if existing else ():
+        parts = [source.path] if source.table else _files(source.path, seen)
+        for key in map(file_key, parts):
+            for output in (each for own, each in existing if own == key):
+                if not output.table:
+                    raise LandSiftError(f'"{output.path}" is an input; choose another name.')
+                if output.table.lower() in _tables(output.path, source.table):
+                    raise LandSiftError(
+                        f'The table "{output.table}" is an input; choose another name.'
+                    )
+
+
+def _locations(value: object) -> Iterator[Location]:
+    """Yield every text in an argument, as any of them may name a file."""
+    if isinstance(value, ImageInput):  # Band files bring their product's cloud mask along.
+        yield from map(Location, describe_image(value).paths)
+    if isinstance(value, str | os.PathLike):
+        yield Location(os.fspath(value))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _locations(item)
+    elif is_dataclass(value) and not isinstance(value, Region | LabelledRegions):
+        yield from _locations([getattr(value, field.name) for field in fields(value)])
+
+
+def _files(name: str, seen: set[str]) -> Iterator[str]:
+    """Yield the files that an input consists of. One that cannot be read is its job's to refuse."""
+    if name in seen:
+        return
+    seen.add(name)
+    yield container_of(name)
+    if name.lower().endswith(INDEX_SUFFIX):
+        with suppress(LandSiftError):
+            index = open_index(name, check_imagery=False)
+            yield from map(str, data_folder(index.path).iterdir())
+            yield index.contents.encoder.checkpoint or name
+            for source in index.sources:
+                yield from source.paths
+                yield from _behind_vrt(source.scene.path, seen)
+        return
+    with suppress(LandSiftError):
+        yield from read_product(name).paths if is_product(name) else dataset_files(name)
+    with suppress(LandSiftError):
+        yield from (image.path for image in expand_folders([name]))
+    yield from _behind_vrt(name, seen)
+
+
+def _behind_vrt(name: str, seen: set[str]) -> Iterator[str]:
+    """GDAL's list lacks the members that are no plain files, and those of a vector VRT."""
+    with suppress(OSError, ValueError):
+        if name.lower().endswith(".vrt"):
+            for member in vrt_members(elements(Path(name).read_text("utf-8", "replace"))):
+                for either in {member, absolute(member, os.path.dirname(name))}:
+                    yield from _files(either, seen) if _is_indirect(either) else [either]
+
+
+def _is_indirect(name: str) -> bool:
+    return name.lower().endswith(".vrt") or not os.path.isfile(name)
+
+
+def _tables(path: str, named: str) -> set[str]:
+    """Return an input's tables in lower case. One that names none is a GeoPackage's imagery."""
+    if named:
+        return {named.lower()}
+    query = "SELECT lower(table_name) FROM gpkg_contents WHERE data_type != 'features'"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
+        return {name for (name,) in database.execute(query)}
+    return set()

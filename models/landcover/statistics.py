@@ -1,0 +1,95 @@
+"""What an update found, as tables for files and reports."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from rasterio.windows import Window
+
+from ...imagery.pixel_grid import PixelGrid
+from ...options.results import MapClass
+from .refine import Threshold
+from .relabel import STATUSES
+from .study_area import Layers
+from .subclasses import Subclass
+
+Table = tuple[list[str], list[list[object]]]
+"""A header and rows."""
+
+_STEPS = {"refined": "after the rules", "filtered": "after J-M", "samples": "transferred"}
+
+
+class Tally:
+    """Counts pixels and true areas, block by block, by old class and by what became of them."""
+
+    def __init__(self, classes: Sequence[MapClass], grid: PixelGrid) -> None:
+        self.classes, self._grid = classes, grid
+        count = len(classes)
+        # Number 0 stands for no class: it is the last entry, where the code -1 leads.
+        self._numbers = np.zeros(classes[-1].code + 2, np.int32)
+        self._numbers[[entry.code for entry in classes]] = np.arange(1, count + 1)
+        # Old class, new class, status, and how many steps of cleaning the pixel passed.
+        self._pixels = np.zeros((count + 1, count + 1, len(STATUSES), len(_STEPS) + 1), np.int64)
+        self._km2 = np.zeros(self._pixels.shape)
+
+    def add(self, window: Window, layers: Layers) -> None:
+        _, classes, statuses, steps = self._pixels.shape
+        cells = self._numbers.take(layers["map"]) * classes + self._numbers.take(layers["output"])
+        cells = (cells * statuses + layers["status"].clip(0)) * steps
+        for step in _STEPS:
+            cells += layers[step] >= 0
+        flat = cells.ravel().astype(np.intp)
+        for sums, weights in ((self._pixels, None), (self._km2, self._grid.km2(window))):
+            sums += np.bincount(flat, weights, sums.size).reshape(sums.shape)
+
+    def describe(self) -> str:
+        shares = self._km2[1:].sum(axis=(0, 1, 3)) / self._km2[1:].sum()
+        return ", ".join(f"{s.name} {share:.1%}" for s, share in zip(STATUSES, shares, strict=True))
+
+    def transitions(self) -> Table:
+        pixels, km2 = (sums[1:, 1:].sum(axis=(2, 3)) for sums in (self._pixels, self._km2))
+        rows: list[list[object]] = []
+        for old, new in np.argwhere(pixels).tolist():
+            first, second = self.classes[old], self.classes[new]
+            size = [int(pixels[old, new]), round(float(km2[old, new]), 6)]
+            rows.append([first.code, first.name, second.code, second.name, *size])
+        return ["from", "from_name", "to", "to_name", "pixels", "km2"], rows
+
+    def matrix(self) -> Table:
+        km2, names = self._km2[1:, 1:].sum(axis=(2, 3)).tolist(), [c.name for c in self.classes]
+        return ["from \\ to", *names], [[name, *row] for name, row in zip(names, km2, strict=True)]
+
+    def areas(self) -> Table:
+        km2 = self._km2[1:, 1:].sum(axis=3)
+        old, new, unseen = km2.sum(axis=(1, 2)), km2.sum(axis=(0, 2)), km2[..., -1].sum(axis=1)
+        rows = zip(self.classes, np.column_stack([old, new, new - old, unseen]), strict=True)
+        header = ["class", "old", "new", "net", "unobserved"]
+        return header, [[entry.name, *sizes.tolist()] for entry, sizes in rows]
+
+    def samples(self) -> Table:
+        reaching = self._pixels[1:].sum(axis=(1, 2))[:, ::-1].cumsum(axis=1)[:, ::-1]
+        rows = zip(self.classes, reaching.tolist(), strict=True)
+        return ["class", "old map", *_STEPS.values()], [[c.name, *counts] for c, counts in rows]
+
+
+def threshold_table(thresholds: Sequence[Threshold], classes: Sequence[MapClass]) -> Table:
+    names = {entry.code: entry.name for entry in classes}
+    header = ["code", "class", "feature", "expected", "otsu", "threshold", "removed_share"]
+    return header, [
+        [t.code, names[t.code], t.rule.feature, "high" if t.rule.expects_high else "low"]
+        + [round(number, 4) for number in (t.otsu, t.value, t.removed_share)]
+        for t in thresholds
+    ]
+
+
+def subclass_table(subclasses: Sequence[Subclass], classes: Sequence[MapClass]) -> Table:
+    names: dict[int | None, str] = {entry.code: entry.name for entry in classes}
+    header = ["code", "class", "shape", "sampled_pixels", "fate", "nearest_class", "jm_distance"]
+    rows: list[list[object]] = []
+    for s in sorted(subclasses, key=lambda subclass: (subclass.code, -subclass.pixels)):
+        distance = "" if s.distance is None else round(s.distance, 3)
+        rows.append(
+            [s.code, names[s.code], s.shape, s.pixels, s.fate, names.get(s.nearest, ""), distance]
+        )
+    return header, rows

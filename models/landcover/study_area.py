@@ -1,0 +1,235 @@
+"""All inputs of a job on one grid: a sample to estimate from, and then one pass over the whole."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.windows import Window
+from threadpoolctl import threadpool_limits
+
+from ...errors import LandSiftError
+from ...imagery.classes import NO_CLASS, ClassReader
+from ...imagery.datasets import gdal_settings
+from ...imagery.pixel_grid import grown
+from ...imagery.raster import Raster, overlap
+from ...imagery.reader import BILINEAR, RasterReader, Spectra
+from ...imagery.sources.files import describe_band
+from ...imagery.terrain import slope
+from ...imagery.validity import USUAL_FILL
+from ...options.inputs import RasterInput
+from ...options.landcover import MAX_CLASSES, MAX_PIXELS
+from ...progress import Countdown, Progress
+from ..cores import core_count
+from .block import Block, Planes, Sample
+
+Layers = dict[str, NDArray[Any]]
+_Reader = Callable[[Raster], ClassReader]
+
+_WINDOW = 96
+_EVEN_WINDOWS = 100
+_WINDOWS_FOR_CLASSES = 24
+_SAMPLE_HALO = 8
+# Reading, on one thread, cannot feed more.
+_MAX_THREADS = 4
+
+
+class StudyArea(ExitStack):
+    """The grid is that of `grid`, the first map or the first image, where they all overlap."""
+
+    def __init__(
+        self,
+        progress: Progress,
+        maps: Mapping[str, RasterInput | None],
+        images: Mapping[str, Raster | None],
+        surfaces: Mapping[str, RasterInput | None] | None = None,
+        readers: Mapping[str, _Reader] | None = None,
+        grid: RasterInput | None = None,
+    ) -> None:
+        super().__init__()
+        self._progress, self._readers = progress, readers or {}
+        self.maps, self._surface_rasters = _described(maps), _described(surfaces or {})
+        self.images = {name: image for name, image in images.items() if image}
+        given = [*_described({"grid": grid}).values(), *self.maps.values(), *self.images.values()]
+        first, *others = given
+        self.grid = overlap(first, *others)
+        if self.grid.width * self.grid.height > MAX_PIXELS:
+            raise LandSiftError(
+                f'"{first.name}" has {self.grid.width:,} x {self.grid.height:,} pixels in '
+                f"the overlap, past the limit of {MAX_PIXELS:,}; clip it, or go by regions."
+            )
+        masks = [mask for image in self.images.values() for mask in image.masks]
+        for other in [*self._surface_rasters.values(), *(Raster.of([mask]) for mask in masks)]:
+            overlap(first.on(self.grid), other)  # They may cover a part, but not nothing.
+        for note in dict.fromkeys(n for image in self.images.values() for n in image.notes):
+            progress(0, note)
+
+    def __enter__(self) -> StudyArea:
+        try:
+            self._open()
+        except BaseException:
+            self.close()  # `with` does not exit what it failed to enter.
+            raise
+        return self
+
+    def _open(self) -> None:
+        grid = self.grid
+        self.enter_context(gdal_settings())
+        # Blocks run side by side; one thread each also makes results independent of the machine.
+        self.enter_context(threadpool_limits(1))
+        self._maps = {
+            name: self.enter_context(self._readers.get(name, ClassReader)(raster.on(grid)))
+            for name, raster in self.maps.items()
+        }
+        self._images = {
+            name: self.enter_context(RasterReader(raster.on(grid)))
+            for name, raster in self.images.items()
+        }
+        self._surfaces = {
+            name: self.enter_context(RasterReader(raster.on(grid), BILINEAR))
+            for name, raster in self._surface_rasters.items()
+        }
+
+    @property
+    def pixel_counts(self) -> dict[int, int]:
+        """The first map's pixels by code."""
+        return {code: sum(n for n, _ in places) for code, places in sorted(self._places.items())}
+
+    def read(self, window: Window) -> Block:
+        surfaces = {}
+        for name, file in self._surfaces.items():
+            wider = _surface(file, grown(window, 1))
+            surfaces[name] = wider[1:-1, 1:-1]
+            if name == "elevation":
+                rows = np.arange(window.row_off, window.row_off + window.height)
+                surfaces["slope"] = slope(wider, *self.grid.pixel_size(rows + 0.5))
+        maps = {name: reader.read_codes(window) for name, reader in self._maps.items()}
+        images = {name: reader.read(window) for name, reader in self._images.items()}
+        return Block(maps, images, surfaces)
+
+    def sample(self) -> Sample:
+        """Read a small area completely, and of a large one about a million pixels."""
+        grid = self.grid
+        even, sought = [Window(0, 0, grid.width, grid.height)], []
+        if grid.width * grid.height > _EVEN_WINDOWS * _WINDOW**2:
+            even, sought = self._even_windows(), self._windows_for_classes()
+        blocks, windows = [], sorted(even + sought, key=lambda w: (w.row_off, w.col_off))
+        for done, window in enumerate(windows):
+            self._progress(done / len(windows))
+            blocks.append(self.read(grown(window, _SAMPLE_HALO)))
+        inner = np.pad(np.ones((even[0].height, even[0].width), bool), _SAMPLE_HALO)
+        is_even = np.vstack([inner & (window in even) for window in windows])
+        sample = Sample(_stacked(blocks), is_even, np.vstack([inner] * len(windows)))
+        for name, spectra in sample.block.images.items():
+            if not spectra.valid.any():
+                raise LandSiftError(
+                    f'"{self.images[name].name}" has no clear pixel where the inputs overlap; '
+                    "check its nodata value and cloud mask."
+                )
+        return sample
+
+    def stream(
+        self, compute: Callable[[Block], Layers], halo: int
+    ) -> Iterator[tuple[Window, Layers]]:
+        """Yield `compute` for every block, in order. It sees `halo` more pixels on each side."""
+        windows, threads = list(self.grid.blocks()), min(core_count(), _MAX_THREADS)
+        countdown, inner = (
+            Countdown(self._progress, len(windows), "blocks"),
+            slice(halo, -halo or None),
+        )
+        pending: deque[tuple[Window, Future[Layers]]] = deque()
+        with single_threaded_pool(threads) as pool:
+            for done, window in enumerate(windows, 1):
+                pending.append((window, pool.submit(compute, self.read(grown(window, halo)))))
+                while len(pending) > (2 * threads if done < len(windows) else 0):
+                    finished, layers = pending.popleft()
+                    yield finished, {k: v[..., inner, inner] for k, v in layers.result().items()}
+                countdown.reach(done)
+
+    @cached_property
+    def _places(self) -> dict[int, list[tuple[int, Window]]]:
+        """For each code of the first map, its count in every block that has it."""
+        name, reader = next(iter(self._maps.items()))
+        places, windows = defaultdict(list), list(self.grid.blocks())
+        for done, window in enumerate(windows):
+            self._progress(done / len(windows))
+            counts = np.bincount(
+                np.subtract(reader.read_codes(window), NO_CLASS, dtype=np.intp).ravel()
+            )[1:]
+            for code in np.flatnonzero(counts).tolist():
+                places[code].append((int(counts[code]), window))
+            if len(places) > MAX_CLASSES:
+                raise LandSiftError(
+                    f'"{self.maps[name].path}" has over {MAX_CLASSES} different values; '
+                    "choose a map of classes, not an image."
+                )
+        if not places:
+            raise LandSiftError(
+                f'"{self.maps[name].path}" has no class where the inputs overlap; '
+                "check its nodata value."
+            )
+        return places
+
+    def _even_windows(self) -> list[Window]:
+        width, height = self.grid.width, self.grid.height
+        columns = max(1, min(round(math.sqrt(_EVEN_WINDOWS * width / height)), _EVEN_WINDOWS))
+        rows = _EVEN_WINDOWS // columns
+        return [
+            _around((column + 0.5) * width / columns, (row + 0.5) * height / rows)
+            for row in range(rows)
+            for column in range(columns)
+        ]
+
+    def _windows_for_classes(self) -> list[Window]:
+        """Find windows on the classes that an even sample would hardly touch."""
+        if not self._maps:
+            return []
+        share = _EVEN_WINDOWS * _WINDOW**2 / (self.grid.width * self.grid.height)
+        rare = [code for code, count in self.pixel_counts.items() if count * share < 5000]
+        reader, windows = next(iter(self._maps.values())), []
+        for code in rare:
+            richest = sorted(self._places[code], key=lambda place: -place[0])
+            for _, block in richest[: max(2, _WINDOWS_FOR_CLASSES // len(rare))]:
+                pixels = np.argwhere(reader.read_codes(block) == code)
+                row, column = pixels[len(pixels) // 2]
+                windows.append(_around(block.col_off + column, block.row_off + row))
+        return windows
+
+
+def single_threaded_pool(threads: int) -> ThreadPoolExecutor:
+    """Return threads whose libraries start none of their own. OpenMP's limit is per thread."""
+    return ThreadPoolExecutor(threads, initializer=threadpool_limits, initargs=(1,))
+
+
+def _described(files: Mapping[str, RasterInput | None]) -> dict[str, Raster]:
+    return {name: Raster.of([describe_band(file)]) for name, file in files.items() if file}
+
+
+def _around(column: float, row: float) -> Window:
+    return Window(int(column) - _WINDOW // 2, int(row) - _WINDOW // 2, _WINDOW, _WINDOW)
+
+
+def _surface(reader: RasterReader, window: Window) -> Planes:
+    [values], [valid] = reader.read_stored(window)
+    return np.where(valid & (values > USUAL_FILL), values, np.nan).astype(np.float32)
+
+
+def _stacked(blocks: list[Block]) -> Block:
+    first = blocks[0]
+    images = {
+        name: Spectra(
+            np.concatenate([block.images[name].values for block in blocks], axis=1),
+            np.vstack([block.images[name].valid for block in blocks]),
+        )
+        for name in first.images
+    }
+    maps = {name: np.vstack([block.maps[name] for block in blocks]) for name in first.maps}
+    surfaces = {name: np.vstack([b.surfaces[name] for b in blocks]) for name in first.surfaces}
+    return Block(maps, images, surfaces)
