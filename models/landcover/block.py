@@ -14,13 +14,18 @@ from ...imagery.reader import Spectra
 Mask = NDArray[np.bool_]
 Planes = NDArray[np.float32]
 
+# Pixels processed at a time, so that intermediate arrays fit the CPU cache. It is no power of two,
+# because rows of such a length collide in the cache.
 CHUNK = 4000
-"""Pixels whose intermediate values fit the processor's cache. With a power of two, rows collide."""
 
 
 @dataclass(frozen=True)
 class Block:
-    """Inputs by name. `surfaces` (elevation, slope, lights) are NaN where they have no data."""
+    """One window of every input, by name.
+
+    `maps` hold (rows, columns) class codes and `images` (bands, rows, columns) values. `surfaces`
+    (elevation, slope, lights) are (rows, columns), and NaN where they have no data.
+    """
 
     maps: dict[str, Codes] = field(default_factory=dict)
     images: dict[str, Spectra] = field(default_factory=dict)
@@ -29,9 +34,10 @@ class Block:
 
 @dataclass(frozen=True)
 class Sample:
-    """Windows from all over a area, stacked into one block with margins between them.
+    """Windows from all over the study area, stacked into one block with margins between them.
 
-    `even` marks pixels spread evenly. `inside` adds windows that were sought out for rare classes.
+    Both masks are (rows, columns) and leave out the margins. `even` marks the evenly spread
+    windows, which represent the study area. `inside` also marks those added for rare classes.
     """
 
     block: Block
@@ -40,33 +46,38 @@ class Sample:
 
 
 def smooth(planes: Planes, times: int = 1) -> Planes:
-    """Blur the last two axes with weights 1, 2, 1, `times` over; that many border pixels are 0."""
+    """Blur (..., rows, columns) arrays `times` times with the binomial kernel 1, 2, 1.
+
+    A border of `times` pixels is set to 0.
+    """
     blurred, width = np.empty(planes.shape, np.float32), planes.shape[-1]
     border = times * (width + 1)
-    for place in np.ndindex(planes.shape[:-2]):  # One plane at a time stays in the cache.
+    for index in np.ndindex(planes.shape[:-2]):  # One plane at a time stays in the cache.
         # Flat, each sum is one long loop. Only the border mixes the ends of two rows.
-        flat = planes[place].ravel()
+        flat = planes[index].ravel()
         for step in (width,) * 2 * times + (1,) * 2 * times:
             flat = flat[:-step] + flat[step:]
-        np.multiply(flat, 16**-times, out=blurred[place].ravel()[border:-border])
+        # The weights of one 3 x 3 pass add up to 16.
+        np.multiply(flat, 16**-times, out=blurred[index].ravel()[border:-border])
     blurred[..., :times, :] = blurred[..., -times:, :] = 0
     blurred[..., :times] = blurred[..., -times:] = 0
     return blurred
 
 
 def kept(codes: Codes, mask: Mask) -> Codes:
-    """Return `NO_CLASS`, all bits set, outside `mask`. `np.where` is slow on a speckled one."""
+    """Return `codes` where `mask` is true, and `NO_CLASS` elsewhere."""
+    # `NO_CLASS` has all bits set. `np.where` is slower on a speckled mask.
     return np.asarray(codes | (~mask * np.int8(NO_CLASS)))
 
 
 def pick(mask: Mask, limit: int) -> NDArray[np.intp]:
-    """Return the flat positions of at most `limit` marked pixels, the same ones every time."""
-    places = np.flatnonzero(mask)
-    if len(places) <= limit:
-        return places
-    return np.sort(np.random.default_rng(0).choice(places, limit, replace=False))
+    """Return the sorted flat positions of at most `limit` true pixels, drawn with a fixed seed."""
+    positions = np.flatnonzero(mask)
+    if len(positions) <= limit:
+        return positions
+    return np.sort(np.random.default_rng(0).choice(positions, limit, replace=False))
 
 
-def at(planes: NDArray[Any], places: NDArray[np.intp] | slice = slice(None)) -> NDArray[Any]:
-    """Return (bands, n) values at flat positions."""
-    return planes.reshape(len(planes), -1)[:, places]
+def at(planes: NDArray[Any], positions: NDArray[np.intp] | slice = slice(None)) -> NDArray[Any]:
+    """Return the (bands, n) values of a (bands, rows, columns) array at n flat positions."""
+    return planes.reshape(len(planes), -1)[:, positions]

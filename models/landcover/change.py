@@ -1,4 +1,7 @@
-"""Step 3: where the ground changed between two dates."""
+"""Step 3: where the ground changed between two dates.
+
+The defaults were chosen on the labelled pixels of the Taizhou pair (docs/benchmarks.md).
+"""
 
 from __future__ import annotations
 
@@ -13,20 +16,35 @@ from ...options.landcover import CHANGE_METHODS
 from ...options.ranges import check_choice
 from .block import Block, Mask, Planes, Sample, at, pick, smooth
 from .irmad import MadTransform
-from .otsu import Histogram
+from .otsu import TRIM_PERCENT, Histogram
 
+# The largest misregistration searched, in pixels. The search tries (2 n + 1)² shifts.
 _MAX_SHIFT = 3
-_RIM_PIXELS, _RIM_SHARE = 2, 0.75
-HALO = _MAX_SHIFT + 1 + _RIM_PIXELS
-_PIXELS = 60_000
+# Hysteresis: the edge of a change is weaker than its middle, so a change grows by this many pixels
+# into ground above this share of the threshold.
+_GROWTH_PIXELS, _GROWTH_THRESHOLD = 2, 0.75
+# The margin that a block needs, in pixels: for the shift, the smoothing and the growth.
+HALO = _MAX_SHIFT + 1 + _GROWTH_PIXELS
+# Caps the time of IR-MAD, which only has to estimate the covariance of the bands.
+_FIT_PIXELS = 60_000
+# Fewer for the shift, where a covariance is computed for each candidate.
+_SHIFT_PIXELS = _FIT_PIXELS // 3
+# Two dates of six bands have 78 covariances, which far fewer pixels would not determine.
 _MIN_PIXELS = 100
-# Otsu splits pure noise too, and follows a few extreme pixels. In medians of the magnitude:
+# Otsu splits pure noise too, and follows a few extreme pixels, so its threshold is held between
+# these multiples of the median magnitude.
 _THRESHOLD_RANGE = (2, 3)
+# Unchanged ground has a magnitude near 1. Between near copies of one image it is near 0, and
+# without this floor the threshold would be too.
+_MIN_MEDIAN = 0.5
 
 
 @dataclass(frozen=True)
 class ChangeDetector:
-    """Without `mad` it sums band differences. `shift` moves the later image, in pixels."""
+    """Thresholds the IR-MAD magnitude or, without `mad`, the sum of absolute band differences.
+
+    `shift` registers the later image to the earlier, in pixels down and right.
+    """
 
     mad: MadTransform | None
     shift: tuple[int, int] = (0, 0)
@@ -51,11 +69,11 @@ class ChangeDetector:
             raise LandSiftError("The images differ in their bands; use the method ir-mad.")
         magnitudes = detector.magnitude(sample.block)[sample.even]
         magnitudes = magnitudes[~np.isnan(magnitudes)]
-        histogram = Histogram.of(magnitudes, trim=0.1)
+        histogram = Histogram.of(magnitudes, trim=TRIM_PERCENT)
         threshold = histogram.otsu()
         if detector.mad:
-            usual = max(float(np.median(magnitudes)), 0.5)
-            threshold = float(np.clip(threshold, *np.multiply(_THRESHOLD_RANGE, usual)))
+            median = max(float(np.median(magnitudes)), _MIN_MEDIAN)
+            threshold = float(np.clip(threshold, *np.multiply(_THRESHOLD_RANGE, median)))
         return replace(detector, threshold=max(threshold, 0), histogram=histogram)
 
     def describe(self) -> str:
@@ -64,44 +82,59 @@ class ChangeDetector:
         return f"Change is a magnitude over {self.threshold:.3g}{moved if down or right else ''}"
 
     def magnitude(self, block: Block) -> Planes:
-        """Return how much each pixel changed, or NaN where a date did not see it."""
+        """Return the (rows, columns) change magnitude, NaN where either date has no data.
+
+        For IR-MAD it is the root of the smoothed reduced chi-square, about 1 where unchanged. For
+        band differences it is in the images' units.
+        """
         before, after = block.images["before"], block.images["after"]
-        seen = before.valid & after.valid
+        valid = before.valid & after.valid
         if self.mad is None:
             magnitude = np.abs(after.values - before.values).sum(axis=0)
         else:
-            offset, size = _offset(self.shift, seen.shape[1]), seen.size
-            here, there = (slice(max(step, 0), size + min(step, 0)) for step in (offset, -offset))
-            strength = np.zeros(size, np.float32)
-            strength[here] = self.mad.strength(at(before.values, here), at(after.values, there))
-            strength[here] *= before.valid.ravel()[here] & after.valid.ravel()[there]
-            magnitude = np.sqrt(smooth(strength.reshape(seen.shape)))
-        return np.where(seen, magnitude, np.float32(np.nan))
+            offset, size = _offset(self.shift, valid.shape[1]), valid.size
+            in_before, in_after = (
+                slice(max(step, 0), size + min(step, 0)) for step in (offset, -offset)
+            )
+            chi_square = np.zeros(size, np.float32)
+            chi_square[in_before] = self.mad.chi_square(
+                at(before.values, in_before), at(after.values, in_after)
+            )
+            chi_square[in_before] *= before.valid.ravel()[in_before] & after.valid.ravel()[in_after]
+            magnitude = np.sqrt(smooth(chi_square.reshape(valid.shape)))
+        return np.where(valid, magnitude, np.float32(np.nan))
 
     def mask(self, magnitude: Planes) -> Codes:
-        """Return 1 for changed, 0 for unchanged and `NO_CLASS` for unseen."""
+        """Turn magnitudes into codes: 1 for changed, 0 for unchanged and `NO_CLASS` for NaN."""
         changed = magnitude > self.threshold
-        if self.mad:  # The rim of a change is weaker than its middle.
-            weaker = magnitude > _RIM_SHARE * self.threshold
-            for _ in range(_RIM_PIXELS):
+        if self.mad:
+            weaker = magnitude > _GROWTH_THRESHOLD * self.threshold
+            for _ in range(_GROWTH_PIXELS):
                 changed |= weaker & (smooth(changed.astype(np.float32)) > 0)
         return np.where(np.isnan(magnitude), np.int32(NO_CLASS), changed)
 
 
 def _best_shift(sample: Sample) -> tuple[int, int]:
+    """Return the shift (down, right), in pixels, at which the two dates agree best."""
     before, after = sample.block.images["before"], sample.block.images["after"]
-    places = pick(sample.even & before.valid & after.valid, _PIXELS // 3)
-    earlier, misfits = at(before.values, places), {}
-    steps = sorted(range(-_MAX_SHIFT, _MAX_SHIFT + 1), key=abs)  # On a tie, the least moves.
+    positions = pick(sample.even & before.valid & after.valid, _SHIFT_PIXELS)
+    earlier, costs = at(before.values, positions), {}
+    steps = sorted(range(-_MAX_SHIFT, _MAX_SHIFT + 1), key=abs)  # Ties go to small shifts.
     for shift in itertools.product(steps, steps):
-        sources = places - _offset(shift, sample.even.shape[1])
-        misfits[shift] = _misfit(earlier, at(after.values, sources), after.valid.ravel()[sources])
-    return min(misfits, key=misfits.__getitem__)
+        sources = positions - _offset(shift, sample.even.shape[1])
+        costs[shift] = _registration_cost(
+            earlier, at(after.values, sources), after.valid.ravel()[sources]
+        )
+    return min(costs, key=costs.__getitem__)
 
 
-def _misfit(before: Planes, after: Planes, valid: Mask) -> float:
-    """Return the log share of the later image's variance that the earlier leaves unexplained."""
+def _registration_cost(before: Planes, after: Planes, valid: Mask) -> float:
+    """Return the sum of log(1 - r²) over the canonical correlations r of two (bands, n) dates.
+
+    The better they are registered, the lower it is.
+    """
     covariance, split = np.cov(np.vstack([before, after])[:, valid]), len(before)
+    # A tiny ridge keeps the determinant positive when a band is constant or repeated.
     covariance += np.diag(covariance.diagonal() * 1e-6 + 1e-18)
     parts = (covariance, covariance[:split, :split], covariance[split:, split:])
     joint, first, second = (np.linalg.slogdet(part)[1] for part in parts)
@@ -111,10 +144,10 @@ def _misfit(before: Planes, after: Planes, valid: Mask) -> float:
 def _fit_mad(sample: Sample, shift: tuple[int, int]) -> MadTransform:
     before, after = sample.block.images["before"], sample.block.images["after"]
     offset = _offset(shift, sample.even.shape[1])
-    places = pick(sample.even & before.valid & np.roll(after.valid, offset), _PIXELS)
-    return MadTransform.fit(at(before.values, places), at(after.values, places - offset))
+    positions = pick(sample.even & before.valid & np.roll(after.valid, offset), _FIT_PIXELS)
+    return MadTransform.fit(at(before.values, positions), at(after.values, positions - offset))
 
 
 def _offset(shift: tuple[int, int], width: int) -> int:
-    """Flat, a shift is an offset and needs no copy. It is wrong only within the halo."""
+    """Return a shift as an offset in the flattened image. Rows wrap round only within the halo."""
     return shift[0] * width + shift[1]

@@ -1,4 +1,7 @@
-"""Learn classes from the spectra of samples."""
+"""Learn classes from the spectra of samples.
+
+The defaults were chosen on changes and errors planted in the Raleigh data (docs/benchmarks.md).
+"""
 
 from __future__ import annotations
 
@@ -14,28 +17,44 @@ from ...imagery.classes import NO_CLASS, Codes
 from ...imagery.reader import Spectra
 from .block import CHUNK, Mask, Planes, at, kept, pick
 
+_Predict = Callable[[Planes], Planes]
+
+# A class with fewer is not learnt, since a handful of pixels does not show its spread.
 _MIN_SAMPLES = 10
 # The same cap for all classes keeps a common one from drowning a rare one.
 _SAMPLES_PER_CLASS = 3000
-# One odd pixel must not outvote its neighbours.
-_LEAST_ODDS = 1e-5
-
-_Predict = Callable[[Planes], Planes]
+# The floor of a class's odds against the best, so that in smoothing one extreme pixel cannot
+# outvote its neighbours.
+_MIN_ODDS = 1e-5
+# The time per pixel grows with the width of the hidden layer, and the inputs are only a few bands.
+_HIDDEN_UNITS = 32
+# Both are above scikit-learn's defaults: the labels are noisy, and the fit has few steps.
+_L2_PENALTY, _LEARNING_RATE = 0.01, 0.01
+# Training is budgeted in steps, so that few samples are fitted as well as many.
+_STEPS, _BATCH_SIZE = 1500, 256
+# Whatever that budget gives, a large sample is seen often enough and a tiny one not endlessly.
+_MIN_EPOCHS, _MAX_EPOCHS = 20, 500
+# Half of scikit-learn's default, since the time per pixel grows with the number of trees.
+_TREES = 50
+# No leaf can then memorise a single wrong label.
+_MIN_LEAF_SAMPLES = 5
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """`predict` turns (bands, n) values into (classes, n) log-likelihoods, ordered as `codes`.
+    """A classifier of single pixels.
 
-    `abundance` is the log of how many more samples each class had than were learnt from.
+    `predict` turns (bands, n) values into (classes, n) log scores, ordered as `codes`. `log_prior`
+    is the (classes,) log of the factor by which each class was subsampled for training.
     """
 
     codes: Codes
     predict: _Predict
-    abundance: Planes
+    log_prior: Planes
 
     @classmethod
     def fit(cls, samples: Codes, spectra: Spectra, inside: Mask, kind: str) -> Classifier:
+        """Train on the labelled pixels of the (rows, columns) `samples` within `inside`."""
         usable = kept(samples, inside & spectra.valid)
         counts = np.bincount(usable[usable != NO_CLASS])
         codes = np.flatnonzero(counts >= _MIN_SAMPLES).astype(np.int32)
@@ -44,42 +63,47 @@ class Classifier:
                 f"Fewer than two classes have {_MIN_SAMPLES} samples on clear, unchanged ground; "
                 "choose a larger area, or check that the map and the images fit together."
             )
-        places = np.concatenate([pick(usable == code, _SAMPLES_PER_CLASS) for code in codes])
+        positions = np.concatenate([pick(usable == code, _SAMPLES_PER_CLASS) for code in codes])
         train = _network if kind == "network" else _forest
-        abundance = np.log(np.maximum(counts[codes] / _SAMPLES_PER_CLASS, 1), dtype=np.float32)
-        return cls(codes, train(at(spectra.values, places), usable.ravel()[places]), abundance)
+        log_prior = np.log(np.maximum(counts[codes] / _SAMPLES_PER_CLASS, 1), dtype=np.float32)
+        return cls(
+            codes, train(at(spectra.values, positions), usable.ravel()[positions]), log_prior
+        )
 
-    def evidence(self, spectra: Spectra) -> Planes:
-        """Return (classes, rows, columns) log-odds against each pixel's best class; 0 if unseen."""
-        scores, floor = self.predict(at(spectra.values)), np.log(_LEAST_ODDS, dtype=np.float32)
+    def log_odds(self, spectra: Spectra) -> Planes:
+        """Return (classes, rows, columns) log odds against each pixel's best class; 0 at nodata."""
+        scores, floor = self.predict(at(spectra.values)), np.log(_MIN_ODDS, dtype=np.float32)
         for start in range(0, scores.shape[1], 4 * CHUNK):
-            piece = scores[:, start : start + 4 * CHUNK]
-            piece -= piece.max(axis=0)
-            piece.clip(floor, 0, out=piece)
+            chunk = scores[:, start : start + 4 * CHUNK]
+            chunk -= chunk.max(axis=0)
+            chunk.clip(floor, 0, out=chunk)
         scores[:, np.flatnonzero(~spectra.valid)] = 0
         return scores.reshape(-1, *spectra.valid.shape)
 
 
 def _network(pixels: Planes, labels: Codes) -> _Predict:
-    """A small network: as accurate as a forest on spectra, and many times as fast to apply."""
+    """Fit a perceptron with one hidden layer to (bands, n) pixels and their (n,) labels.
+
+    On spectra it is about as accurate as a forest, and many times as fast to apply.
+    """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
 
-    mean, spread = pixels.mean(axis=1, keepdims=True), pixels.std(axis=1, keepdims=True) + 1e-12
-    # As many steps for few samples as for many.
-    epochs, batch = max(20, 1500 * 256 // len(labels)), min(256, len(labels))
+    mean, std = pixels.mean(axis=1, keepdims=True), pixels.std(axis=1, keepdims=True) + 1e-12
+    epochs = max(_MIN_EPOCHS, _STEPS * _BATCH_SIZE // len(labels))
     network = MLPClassifier(
-        (32,),
-        alpha=0.01,
-        batch_size=batch,
-        learning_rate_init=0.01,
-        max_iter=min(epochs, 500),
+        (_HIDDEN_UNITS,),
+        alpha=_L2_PENALTY,
+        batch_size=min(_BATCH_SIZE, len(labels)),
+        learning_rate_init=_LEARNING_RATE,
+        max_iter=min(epochs, _MAX_EPOCHS),
         random_state=0,
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        network.fit(((pixels - mean) / spread).T, labels)
+        network.fit(((pixels - mean) / std).T, labels)
     (first, second), (first_bias, second_bias) = network.coefs_, network.intercepts_
-    hidden = np.column_stack([first.T / spread.T, first_bias - (mean / spread).ravel() @ first])
+    # The standardisation is folded into the first layer.
+    hidden = np.column_stack([first.T / std.T, first_bias - (mean / std).ravel() @ first])
     output = np.column_stack([second.T, second_bias])
     if len(network.classes_) == 2:  # scikit-learn gives two classes one output.
         output = np.vstack([0 * output, output])
@@ -87,7 +111,10 @@ def _network(pixels: Planes, labels: Codes) -> _Predict:
 
 
 def _forward(hidden: Planes, output: Planes, pixels: Planes) -> Planes:
-    """Apply the network. Each matrix ends in a column of biases, met by a row of ones."""
+    """Return the (classes, n) logits of (bands, n) pixels.
+
+    `hidden` is (units, bands + 1) and `output` (classes, units + 1), with the biases last.
+    """
     scores = np.empty((len(output), pixels.shape[1]), np.float32)
     inputs, activations = (np.ones((m.shape[1], CHUNK), np.float32) for m in (hidden, output))
     zeros = np.zeros_like(activations[:-1])
@@ -103,7 +130,8 @@ def _forward(hidden: Planes, output: Planes, pixels: Planes) -> Planes:
 def _forest(pixels: Planes, labels: Codes) -> _Predict:
     from sklearn.ensemble import RandomForestClassifier
 
-    forest = RandomForestClassifier(50, min_samples_leaf=5, random_state=0).fit(pixels.T, labels)
+    forest = RandomForestClassifier(_TREES, min_samples_leaf=_MIN_LEAF_SAMPLES, random_state=0)
+    forest.fit(pixels.T, labels)
     return lambda values: np.log(
         forest.predict_proba(values.T).T + 1e-6, dtype=np.float32, order="C"
     )

@@ -1,4 +1,4 @@
-"""The spectral indices that rules speak of."""
+"""The spectral indices that rules can test: NDVI, MNDWI and BCI."""
 
 from __future__ import annotations
 
@@ -36,35 +36,49 @@ _TASSELED_CAP = {
 }
 # fmt: on
 _DIFFERENCES = {"ndvi": ("nir", "red"), "mndwi": ("green", "swir1")}
+# These map to 0 and 1 in each component. A single cloud would set the minimum and maximum.
+_SCALING_PERCENTILES = (1, 99)
 
 
 @dataclass(frozen=True)
 class Indices:
-    """`cap` is a (3, 6) matrix and a (3, 1) offset: the tasseled cap, scaled to about 0..1."""
+    """The indices of one image, whose bands have these `roles`.
+
+    `tasseled_cap` is a (3, 6) matrix and a (3, 1) offset that give brightness, greenness and
+    wetness, scaled to about 0..1. It is None unless the image has all six bands.
+    """
 
     roles: tuple[str, ...]
-    cap: tuple[Planes, Planes] | None
+    tasseled_cap: tuple[Planes, Planes] | None
 
     @classmethod
     def fit(cls, image: Raster, pixels: Planes) -> Indices:
-        """Scale by the percentiles of (bands, n) pixels: one cloud would wreck their extremes."""
+        """Scale the sensor's tasseled cap to a sample of (bands, n) pixels."""
         if image.roles != ROLES:
             return cls(image.roles, None)
-        cap = np.array(_TASSELED_CAP.get(image.sensor, _TASSELED_CAP["tm-toa"]), np.float32)
-        low, high = np.percentile(cap @ pixels, (1, 99), axis=1, keepdims=True).astype(np.float32)
+        tasseled_cap = np.array(
+            _TASSELED_CAP.get(image.sensor, _TASSELED_CAP["tm-toa"]), np.float32
+        )
+        limits = np.percentile(tasseled_cap @ pixels, _SCALING_PERCENTILES, axis=1, keepdims=True)
+        low, high = limits.astype(np.float32)
         span = np.maximum(high - low, 1e-9)
-        return cls(image.roles, (cap / span, -low / span))
+        return cls(image.roles, (tasseled_cap / span, -low / span))
 
     @property
     def names(self) -> list[str]:
         """The indices that these bands allow."""
         names = [name for name, pair in _DIFFERENCES.items() if set(pair) <= set(self.roles)]
-        return names if self.cap is None else [*names, "bci"]
+        return names if self.tasseled_cap is None else [*names, "bci"]
 
     def compute(self, name: str, pixels: Planes) -> Planes:
-        """Compute an index for (bands, n) pixels. BCI is that of Deng and Wu (2012)."""
-        if self.cap is not None and name == "bci":
-            brightness, greenness, wetness = (self.cap[0] @ pixels + self.cap[1]).clip(0, 1)
+        """Return the (n,) values, from -1 to 1, of an index for (bands, n) pixels.
+
+        BCI is the biophysical composition index of Deng and Wu (2012).
+        """
+        if self.tasseled_cap is not None and name == "bci":
+            brightness, greenness, wetness = (
+                self.tasseled_cap[0] @ pixels + self.tasseled_cap[1]
+            ).clip(0, 1)
             return _normalised_difference((brightness + wetness) / 2, greenness)
         # Surface reflectance dips below zero over water, which would flip the sign.
         first, second = (pixels[self.roles.index(role)].clip(0) for role in _DIFFERENCES[name])

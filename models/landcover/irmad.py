@@ -15,7 +15,8 @@ Matrix = NDArray[np.float64]
 
 # Run to convergence, the weights close in on ever fewer pixels and find change everywhere else.
 _ITERATIONS = 8
-# In units of a variate's own spread. Two copies of one image would else divide by zero.
+# The floor of a MAD variate's standard deviation, where a canonical variate has 1. Two copies of
+# one image would otherwise divide by zero.
 _MIN_NOISE = 0.05
 
 
@@ -23,8 +24,9 @@ _MIN_NOISE = 0.05
 class MadTransform:
     """Pairs of canonical variates, `before @ x - offsets[0]` and `after @ y - offsets[1]`.
 
-    Where nothing changed, each has unit variance and a pair has its `correlations`. No linear
-    change of either image's bands alters them, so gain, offset and sensor do not matter.
+    `before` and `after` are (pairs, bands), `offsets` (2, pairs, 1) and `correlations` (pairs, 1).
+    On unchanged ground each variate has unit variance. No linear transform of either image's bands
+    alters the variates, so gain, offset and sensor do not matter.
     """
 
     before: Planes
@@ -34,7 +36,7 @@ class MadTransform:
 
     @classmethod
     def fit(cls, before: Planes, after: Planes) -> MadTransform:
-        """Fit to (bands, n) pixels, weighting them ever more towards those that look unchanged."""
+        """Fit to two dates of (bands, n) pixels, reweighting by the probability of no change."""
         pixels, split = np.vstack([before, after]).astype(float), len(before)
         weights = np.ones(pixels.shape[1])
         for _ in range(_ITERATIONS):
@@ -56,17 +58,18 @@ class MadTransform:
         parts = (first, second, offsets, correlations[:, None])
         return cls(*(part.astype(np.float32) for part in parts))
 
-    def strength(self, before: Planes, after: Planes) -> Planes:
-        """Return the mean squared mad of (bands, n) pixels, about 1 where unchanged.
+    def chi_square(self, before: Planes, after: Planes) -> Planes:
+        """Return the (n,) reduced chi-square of (bands, n) pixels, near 1 if unchanged.
 
-        A pair counts by the smaller error of predicting either variate from the other. Their
-        plain difference grows with brightness when one date is noisier, and marks bright roofs.
+        Unlike in Nielsen (2007), a pair contributes the smaller residual of regressing either
+        variate on the other. Their plain difference grows with brightness when one date is noisier,
+        and marks bright roofs.
         """
-        # In pieces that stay in the cache.
-        pieces = (np.s_[:, at : at + 4 * CHUNK] for at in range(0, before.shape[1], 4 * CHUNK))
-        return np.concatenate([self._strength(before[piece], after[piece]) for piece in pieces])
+        # In chunks that stay in the cache.
+        chunks = (np.s_[:, i : i + 4 * CHUNK] for i in range(0, before.shape[1], 4 * CHUNK))
+        return np.concatenate([self._chi_square(before[chunk], after[chunk]) for chunk in chunks])
 
-    def _strength(self, before: Planes, after: Planes) -> Planes:
+    def _chi_square(self, before: Planes, after: Planes) -> Planes:
         first, second = self.before @ before, self.after @ after
         first -= self.offsets[0]
         second -= self.offsets[1]
@@ -77,10 +80,13 @@ class MadTransform:
 
 
 def _whitening(covariance: Matrix) -> Matrix:
-    """Leave out constant and repeated bands, which have no direction of their own."""
-    spread = np.sqrt(covariance.diagonal())
-    scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-9)
+    """Return the (rank, bands) matrix that whitens data of this (bands, bands) covariance.
+
+    Constant and repeated bands, whose variance is only rounding error, are left out.
+    """
+    std = np.sqrt(covariance.diagonal())
+    scale = np.divide(1, std, out=np.zeros_like(std), where=std > 1e-9)
     variances, directions = np.linalg.eigh(covariance * np.outer(scale, scale))
-    if not (real := variances > 1e-7).any():
+    if not (nonzero := variances > 1e-7).any():
         raise LandSiftError("An image has one value all over; choose one that shows the ground.")
-    return np.asarray((directions[:, real] / np.sqrt(variances[real])).T * scale)
+    return np.asarray((directions[:, nonzero] / np.sqrt(variances[nonzero])).T * scale)

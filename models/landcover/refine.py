@@ -15,17 +15,22 @@ from ..tables import read_table
 from .block import Block, Planes, Sample, at, kept, pick
 from .indices import Indices
 from .legend import DATA, Legend
-from .otsu import Histogram
+from .otsu import TRIM_PERCENT, Histogram
 
 FEATURES = ("ndvi", "mndwi", "bci", "slope", "elevation", "lights")
+# A rule is skipped for a class with fewer pixels, whose percentiles would be mostly chance.
 _MIN_PIXELS = 30
+# Caps the time of the fit, and still averages about 400 pixels a bin of the histogram.
 _PIXELS_PER_CLASS = 100_000
-# Otsu splits even a single peak. A threshold stays this many deviations from the class's median.
+# Otsu splits even a single peak, so a threshold stays this many standard deviations from the
+# class's median. A normally distributed class then loses at most 2.3 % to a rule.
 _MIN_DEVIATIONS = 2
 
 
 @dataclass(frozen=True)
 class Rule:
+    """Classes of this `type`, such as water, should have high (or low) values of `feature`."""
+
     type: str
     feature: str
     expects_high: bool
@@ -33,6 +38,12 @@ class Rule:
 
 @dataclass(frozen=True)
 class Threshold:
+    """A rule fitted to the class `code`.
+
+    `value` is the threshold applied: `otsu`, moved away from the class's median if too near.
+    `removed_share` is the fraction of the class's sampled pixels that break the rule.
+    """
+
     code: int
     rule: Rule
     otsu: float
@@ -42,6 +53,7 @@ class Threshold:
 
 
 def load_rules(path: str | None, legend: Legend) -> list[Rule]:
+    """Read a table with the columns type, feature and expected, or else the built-in one."""
     file, rules = Path(path) if path else DATA / "rules.csv", list[Rule]()
     columns = {name: (name,) for name in ("type", "feature", "expected")}
     for line, row in read_table(file, columns, required=list(columns)):
@@ -68,7 +80,7 @@ def load_rules(path: str | None, legend: Legend) -> list[Rule]:
 
 @dataclass(frozen=True)
 class Refiner:
-    """`image` names the block's image; `unused` lists the features that the inputs lack."""
+    """Applies the rules to a block's image named `image`. `unused` are features without inputs."""
 
     image: str
     indices: Indices
@@ -81,22 +93,25 @@ class Refiner:
     ) -> Refiner:
         block = sample.block
         codes, spectra = block.maps["map"], block.images[name]
-        seen = sample.inside & spectra.valid
-        indices = Indices.fit(image, at(spectra.values, pick(seen, _PIXELS_PER_CLASS)))
+        usable = sample.inside & spectra.valid
+        indices = Indices.fit(image, at(spectra.values, pick(usable, _PIXELS_PER_CLASS)))
         available = {*indices.names, *block.surfaces}
         refiner = cls(name, indices, [], sorted({rule.feature for rule in rules} - available))
         for code in legend.entries:
-            own = [r for r in rules if r.type == legend.type_of(code) and r.feature in available]
-            if not own:
+            class_rules = [
+                r for r in rules if r.type == legend.type_of(code) and r.feature in available
+            ]
+            if not class_rules:
                 continue
-            places = pick(seen & (codes == code), _PIXELS_PER_CLASS)
-            for rule in own:
-                values = refiner._feature(rule.feature, block, places)
+            positions = pick(usable & (codes == code), _PIXELS_PER_CLASS)
+            for rule in class_rules:
+                values = refiner._feature(rule.feature, block, positions)
                 if len(values := values[~np.isnan(values)]) >= _MIN_PIXELS:
                     refiner.thresholds.append(_threshold(code, rule, values))
         return refiner
 
     def apply(self, block: Block) -> Codes:
+        """Return the (rows, columns) map, with `NO_CLASS` at broken rules and at nodata."""
         spectra = block.images[self.image]
         codes, broken = block.maps["map"], ~spectra.valid
         for feature in {threshold.rule.feature for threshold in self.thresholds}:
@@ -106,17 +121,18 @@ class Refiner:
                 broken |= breaks & (codes == limit.code)
         return kept(codes, ~broken)
 
-    def _feature(self, name: str, block: Block, places: NDArray[np.intp] | slice) -> Planes:
+    def _feature(self, name: str, block: Block, positions: NDArray[np.intp] | slice) -> Planes:
         if name in block.surfaces:
-            return block.surfaces[name].ravel()[places]
-        return self.indices.compute(name, at(block.images[self.image].values, places))
+            return block.surfaces[name].ravel()[positions]
+        return self.indices.compute(name, at(block.images[self.image].values, positions))
 
 
 def _threshold(code: int, rule: Rule, values: Planes) -> Threshold:
-    histogram, sign = Histogram.of(values, trim=0.1), 1 if rule.expects_high else -1
+    histogram, sign = Histogram.of(values, trim=TRIM_PERCENT), 1 if rule.expects_high else -1
     otsu = histogram.otsu()
-    # The spread is measured on the expected side, where wrong labels do not widen it.
-    median, upper = np.percentile(sign * values, (50, 84))
-    value = sign * min(sign * otsu, float(median - _MIN_DEVIATIONS * (upper - median)))
+    # The 84th percentile of a normal lies one standard deviation above its median. It is taken on
+    # the expected side, where wrong labels do not widen the spread.
+    median, one_sigma = np.percentile(sign * values, (50, 84))
+    value = sign * min(sign * otsu, float(median - _MIN_DEVIATIONS * (one_sigma - median)))
     removed = float(np.mean(sign * values < sign * value))
     return Threshold(code, rule, otsu, value, histogram, removed)

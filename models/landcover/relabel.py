@@ -26,12 +26,25 @@ STATUSES = (
     MapClass(UNOBSERVED, "Unobserved", "#808080"),
 )
 
-_SMOOTHING = 2
+# Two passes average the scores over 5 x 5 pixels. More remove more speckle, and more narrow
+# features.
+_SMOOTHING_PASSES = 2
+# Of two classes that fit alike, the commoner is the better guess. At 0 classes count as balanced,
+# and at 1 by their full frequency, which costs the rare ones.
+_PRIOR_WEIGHT = np.float32(0.5)
+# How far, in pixels, the sieve looks for a replacement class. The halo grows with it.
+_SIEVE_DISTANCE = 2
+# Steps of under 1 %. A power of two leaves the low bits of a float 0, so the file compresses well.
+_CONFIDENCE_LEVELS = 128
 
 
 @dataclass(frozen=True)
 class Labels:
-    """`confidence` computes the probability of the class given; NaN where it cannot be judged."""
+    """The new class `codes` and their `status`, both (rows, columns).
+
+    `confidence()` computes the probability of the assigned class. It is NaN at nodata, and for
+    classes that were not learnt.
+    """
 
     codes: Codes
     status: Codes
@@ -40,7 +53,7 @@ class Labels:
 
 @dataclass(frozen=True)
 class Relabeller:
-    """Without `calibration` there is no old map to defend, and every pixel is classified."""
+    """Assigns new classes. Without `calibration` there is no old map to weigh them against."""
 
     classifier: Classifier
     options: ClassifyOptions
@@ -48,91 +61,98 @@ class Relabeller:
 
     @property
     def halo(self) -> int:
-        return _SMOOTHING + self.options.mapping_unit + 2
+        """The margin that a block needs, in pixels."""
+        return _SMOOTHING_PASSES + self.options.mapping_unit + _SIEVE_DISTANCE
 
     def calibrated(self, spectra: Spectra, old: Codes, unchanged: Mask) -> Relabeller:
-        labels = kept(self._numbers(old), unchanged & spectra.valid)
-        return replace(self, calibration=Calibration.fit(self._evidence(spectra), labels))
+        """Return a copy calibrated on the `old` labels of unchanged ground."""
+        labels = kept(self._class_indices(old), unchanged & spectra.valid)
+        return replace(self, calibration=Calibration.fit(self._scores(spectra), labels))
 
     def apply(
         self, spectra: Spectra, samples: Codes, old: Codes | None, change: Codes | None
     ) -> Labels:
-        evidence, calibration = self._evidence(spectra), self.calibration
+        """Label one block. `samples`, `old` and `change` are (rows, columns) codes."""
+        scores, calibration = self._scores(spectra), self.calibration
         if calibration:
-            evidence *= calibration.sharpness
-        # Of two classes that fit alike, the commoner is the better guess.
-        best = _argmax(evidence, self.classifier.abundance / np.float32(2))
+            scores *= calibration.inverse_temperature
+        best = _argmax(scores, self.classifier.log_prior * _PRIOR_WEIGHT)
         change = np.full(best.shape, NO_CLASS) if change is None else change
         if old is None or calibration is None or self.options.reclassify_all:
-            best, doubted = self._without_specks(best, spectra.valid), spectra.valid
-            old = kept(self.classifier.codes[best], doubted) if old is None else old
+            best, candidates = self._sieve(best, spectra.valid), spectra.valid
+            old = kept(self.classifier.codes[best], candidates) if old is None else old
         else:
-            own = self._numbers(old)
-            doubted = spectra.valid & (best != own) & (own != NO_CLASS)
-            doubted &= (samples == NO_CLASS) | (change != 0)
-            places = np.flatnonzero(doubted)
-            former, rival = own.take(places), best.take(places)
-            lead = _take(evidence, rival, places) - _take(evidence, former, places)
-            is_change = calibration.is_change(lead) & (change.take(places) == 1)
-            doubted.ravel()[places] = is_change | calibration.is_error(lead, former, rival)
-            doubted &= ~_specks(best, doubted, self.options.mapping_unit)
-        new, relabelled = old.copy(), doubted & (old != NO_CLASS)
+            old_indices = self._class_indices(old)
+            candidates = spectra.valid & (best != old_indices) & (old_indices != NO_CLASS)
+            candidates &= (samples == NO_CLASS) | (change != 0)
+            positions = np.flatnonzero(candidates)
+            old_class, new_class = old_indices.take(positions), best.take(positions)
+            log_odds = _take(scores, new_class, positions) - _take(scores, old_class, positions)
+            is_change = calibration.is_change(log_odds) & (change.take(positions) == 1)
+            candidates.ravel()[positions] = is_change | calibration.is_error(
+                log_odds, old_class, new_class
+            )
+            candidates &= ~_small_regions(best, candidates, self.options.mapping_unit)
+        new, relabelled = old.copy(), candidates & (old != NO_CLASS)
         new[relabelled] = self.classifier.codes[best[relabelled]]
         status, differs = np.full(new.shape, KEPT, np.int32), new != old
         status[differs] = np.where(change[differs] == 0, CORRECTED, CHANGED)
         status[~spectra.valid] = UNOBSERVED
         status[old == NO_CLASS] = NO_CLASS
-        return Labels(new, status, partial(self._confidence, evidence, new, spectra.valid))
+        return Labels(new, status, partial(self._confidence, scores, new, spectra.valid))
 
-    def _confidence(self, evidence: Planes, codes: Codes, valid: Mask) -> Planes:
-        likelihoods, numbers = np.exp(evidence), self._numbers(codes)
-        given = _take(likelihoods, numbers, np.arange(codes.size).reshape(codes.shape))
-        # More digits would only bloat the file.
-        confidence: Planes = np.round(given / likelihoods.sum(axis=0) * 128) / 128
-        confidence[~valid | (numbers == NO_CLASS)] = np.nan
+    def _confidence(self, scores: Planes, codes: Codes, valid: Mask) -> Planes:
+        likelihoods, indices = np.exp(scores), self._class_indices(codes)
+        assigned = _take(likelihoods, indices, np.arange(codes.size).reshape(codes.shape))
+        probability = assigned / likelihoods.sum(axis=0)
+        confidence: Planes = np.round(probability * _CONFIDENCE_LEVELS) / _CONFIDENCE_LEVELS
+        confidence[~valid | (indices == NO_CLASS)] = np.nan
         return confidence
 
-    def _evidence(self, spectra: Spectra) -> Planes:
-        return smooth(self.classifier.evidence(spectra), _SMOOTHING)
+    def _scores(self, spectra: Spectra) -> Planes:
+        return smooth(self.classifier.log_odds(spectra), _SMOOTHING_PASSES)
 
-    def _numbers(self, labels: Codes) -> Codes:
-        """Return each label's place among the classifier's, or `NO_CLASS` if it was not learnt."""
-        numbers = np.full(MAX_CODE + 2, NO_CLASS, np.int32)
-        numbers[self.classifier.codes] = np.arange(len(self.classifier.codes))
-        return numbers.take(labels)
+    def _class_indices(self, labels: Codes) -> Codes:
+        """Return each label's index in the classifier's codes, or `NO_CLASS` if not learnt."""
+        indices = np.full(MAX_CODE + 2, NO_CLASS, np.int32)
+        indices[self.classifier.codes] = np.arange(len(self.classifier.codes))
+        return indices.take(labels)
 
-    def _without_specks(self, best: Codes, valid: Mask) -> Codes:
-        """Give patches under the mapping unit the class of the nearest pixel of a larger one."""
+    def _sieve(self, best: Codes, valid: Mask) -> Codes:
+        """Give regions under the mapping unit the class of the nearest pixel of a larger one."""
         unit = self.options.mapping_unit
-        specks = _specks(best, valid, unit)
-        solid = valid & ~specks
-        if not specks.any() or not solid.any():
+        small = _small_regions(best, valid, unit)
+        large = valid & ~small
+        if not small.any() or not large.any():
             return best
-        distances, (rows, columns) = ndimage.distance_transform_edt(~solid, return_indices=True)
-        return np.where(specks & (distances <= 2), best[rows, columns], best)
+        distances, (rows, columns) = ndimage.distance_transform_edt(~large, return_indices=True)
+        return np.where(small & (distances <= _SIEVE_DISTANCE), best[rows, columns], best)
 
 
-def _argmax(planes: Planes, bonuses: Planes) -> Codes:
-    """Go plane by plane, which is several times faster than NumPy's argmax along this axis."""
-    highest, best = planes[0] + bonuses[0], np.zeros(planes.shape[1:], np.uint8)
-    for number in range(1, len(planes)):
-        plane = planes[number] + bonuses[number]
-        np.maximum(best, (plane >= highest) * np.uint8(number), out=best)
+def _argmax(planes: Planes, offsets: Planes) -> Codes:
+    """Return the argmax over classes of (classes, rows, columns) scores plus (classes,) offsets.
+
+    Plane by plane is several times faster than NumPy's argmax along this axis.
+    """
+    highest, best = planes[0] + offsets[0], np.zeros(planes.shape[1:], np.uint8)
+    for index in range(1, len(planes)):
+        plane = planes[index] + offsets[index]
+        np.maximum(best, (plane >= highest) * np.uint8(index), out=best)
         np.maximum(highest, plane, out=highest)
     return best.astype(np.int32)
 
 
-def _take(planes: Planes, numbers: Codes, places: NDArray[np.intp]) -> Planes:
-    """Take the pixels at these flat positions, each from the plane of its number."""
-    return planes.take(numbers * np.intp(planes[0].size) + places)
+def _take(planes: Planes, indices: Codes, positions: NDArray[np.intp]) -> Planes:
+    """Return the value of `planes[index]` at each pair of an index and a flat position."""
+    return planes.take(indices * np.intp(planes[0].size) + positions)
 
 
-def _specks(labels: Codes, among: Mask, unit: int) -> Mask:
-    """Find the marked pixels in patches of one label, joined by sides, of fewer than `unit`."""
+def _small_regions(labels: Codes, among: Mask, unit: int) -> Mask:
+    """Mark the pixels of `among` in 4-connected regions of one label and under `unit` pixels."""
     from skimage.measure import label  # Slow to import, and most jobs need none.
 
-    specks, places = np.zeros(labels.shape, bool), np.flatnonzero(among)
-    if unit > 1 and len(places):
-        patches = label(kept(labels, among), NO_CLASS, connectivity=1).ravel()[places]
-        specks.ravel()[places] = np.bincount(patches)[patches] < unit
-    return specks
+    small, positions = np.zeros(labels.shape, bool), np.flatnonzero(among)
+    if unit > 1 and len(positions):
+        regions = label(kept(labels, among), NO_CLASS, connectivity=1).ravel()[positions]
+        small.ravel()[positions] = np.bincount(regions)[regions] < unit
+    return small

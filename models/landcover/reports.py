@@ -36,7 +36,7 @@ def write_update_report(
     if detector and detector.histogram:
         caption = f"Change: magnitude > {detector.threshold:.3g}"
         plots.append(_plot(caption, detector.histogram, detector.threshold))
-    large = [subclass for subclass in subclasses.subclasses if subclass.fate != SMALL]
+    large = [subclass for subclass in subclasses.subclasses if subclass.status != SMALL]
     parts = [
         *map(html.paragraph, (f"{tally.describe()}.", *(f"{note}." for note in notes))),
         html.heading("Class areas (km²)"),
@@ -53,21 +53,23 @@ def write_update_report(
     html.write_page(path, f"Update of {Path(old_map).name}", parts)
 
 
-def write_accuracy_report(path: Path, map_path: str, notes: Sequence[str], found: Accuracy) -> None:
-    names = [entry.name for entry in found.classes]
+def write_accuracy_report(
+    path: Path, map_path: str, notes: Sequence[str], accuracy: Accuracy
+) -> None:
+    names = [entry.name for entry in accuracy.classes]
     rows = [
         [
             entry.name,
-            _share(entry.users, entry.users_margin),
-            _share(entry.producers, entry.producers_margin),
+            _percent_with_margin(entry.users, entry.users_margin),
+            _percent_with_margin(entry.producers, entry.producers_margin),
             entry.mapped_km2,
             f"{entry.estimated_km2:,.3f} ± {entry.estimated_margin_km2:,.3f}",
         ]
-        for entry in found.classes
+        for entry in accuracy.classes
     ]
-    overall = _share(found.overall, found.overall_margin)
+    overall = _percent_with_margin(accuracy.overall, accuracy.overall_margin)
     parts = [
-        html.paragraph(f"Overall accuracy {overall}. Kappa of the counts {found.kappa:.3f}."),
+        html.paragraph(f"Overall accuracy {overall}. Kappa of the counts {accuracy.kappa:.3f}."),
         html.paragraph(
             "Accuracies and areas are weighted by the mapped areas, with 95 % intervals "
             "(Olofsson et al. 2014). The intervals hold for a random sample of each mapped class."
@@ -78,16 +80,17 @@ def write_accuracy_report(path: Path, map_path: str, notes: Sequence[str], found
         html.heading("Confusion matrix (samples)"),
         html.table(
             ["map \\ reference", *names],
-            [[name, *counts] for name, counts in zip(names, found.counts, strict=True)],
+            [[name, *counts] for name, counts in zip(names, accuracy.counts, strict=True)],
         ),
     ]
     html.write_page(path, f"Accuracy of {Path(map_path).name}", parts)
 
 
 def _plot(caption: str, histogram: Histogram, mark: float) -> str:
+    # Four bins to a bar, since a small plot cannot show them all.
     counts = histogram.counts.reshape(-1, 4).sum(axis=1).tolist()
     return html.histogram(caption, counts, histogram.edges[0], histogram.edges[-1], mark)
 
 
-def _share(value: float | None, margin: float | None) -> str:
+def _percent_with_margin(value: float | None, margin: float | None) -> str:
     return "no samples" if value is None else f"{value:.1%} ± {margin:.1%}"

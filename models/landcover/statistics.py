@@ -21,21 +21,21 @@ _STEPS = {"refined": "after the rules", "filtered": "after J-M", "samples": "tra
 
 
 class Tally:
-    """Counts pixels and true areas, block by block, by old class and by what became of them."""
+    """Accumulates pixel counts and km², block by block, by old class, new class and status."""
 
     def __init__(self, classes: Sequence[MapClass], grid: PixelGrid) -> None:
         self.classes, self._grid = classes, grid
         count = len(classes)
-        # Number 0 stands for no class: it is the last entry, where the code -1 leads.
-        self._numbers = np.zeros(classes[-1].code + 2, np.int32)
-        self._numbers[[entry.code for entry in classes]] = np.arange(1, count + 1)
+        # Index 0 stands for no class. The code -1 looks up the last entry, which stays 0.
+        self._indices = np.zeros(classes[-1].code + 2, np.int32)
+        self._indices[[entry.code for entry in classes]] = np.arange(1, count + 1)
         # Old class, new class, status, and how many steps of cleaning the pixel passed.
         self._pixels = np.zeros((count + 1, count + 1, len(STATUSES), len(_STEPS) + 1), np.int64)
         self._km2 = np.zeros(self._pixels.shape)
 
     def add(self, window: Window, layers: Layers) -> None:
         _, classes, statuses, steps = self._pixels.shape
-        cells = self._numbers.take(layers["map"]) * classes + self._numbers.take(layers["output"])
+        cells = self._indices.take(layers["map"]) * classes + self._indices.take(layers["output"])
         cells = (cells * statuses + layers["status"].clip(0)) * steps
         for step in _STEPS:
             cells += layers[step] >= 0
@@ -48,6 +48,7 @@ class Tally:
         return ", ".join(f"{s.name} {share:.1%}" for s, share in zip(STATUSES, shares, strict=True))
 
     def transitions(self) -> Table:
+        """List each pair of old and new class that occurs, with its pixels and km²."""
         pixels, km2 = (sums[1:, 1:].sum(axis=(2, 3)) for sums in (self._pixels, self._km2))
         rows: list[list[object]] = []
         for old, new in np.argwhere(pixels).tolist():
@@ -57,19 +58,22 @@ class Tally:
         return ["from", "from_name", "to", "to_name", "pixels", "km2"], rows
 
     def matrix(self) -> Table:
+        """Cross-tabulate km², with old classes as rows and new ones as columns."""
         km2, names = self._km2[1:, 1:].sum(axis=(2, 3)).tolist(), [c.name for c in self.classes]
         return ["from \\ to", *names], [[name, *row] for name, row in zip(names, km2, strict=True)]
 
     def areas(self) -> Table:
+        """List the old, new, net and unobserved km² of each class."""
         km2 = self._km2[1:, 1:].sum(axis=3)
-        old, new, unseen = km2.sum(axis=(1, 2)), km2.sum(axis=(0, 2)), km2[..., -1].sum(axis=1)
-        rows = zip(self.classes, np.column_stack([old, new, new - old, unseen]), strict=True)
+        old, new, unobserved = km2.sum(axis=(1, 2)), km2.sum(axis=(0, 2)), km2[..., -1].sum(axis=1)
+        rows = zip(self.classes, np.column_stack([old, new, new - old, unobserved]), strict=True)
         header = ["class", "old", "new", "net", "unobserved"]
         return header, [[entry.name, *sizes.tolist()] for entry, sizes in rows]
 
     def samples(self) -> Table:
-        reaching = self._pixels[1:].sum(axis=(1, 2))[:, ::-1].cumsum(axis=1)[:, ::-1]
-        rows = zip(self.classes, reaching.tolist(), strict=True)
+        """List how many pixels of each class remain after each step of cleaning."""
+        remaining = self._pixels[1:].sum(axis=(1, 2))[:, ::-1].cumsum(axis=1)[:, ::-1]
+        rows = zip(self.classes, remaining.tolist(), strict=True)
         return ["class", "old map", *_STEPS.values()], [[c.name, *counts] for c, counts in rows]
 
 
@@ -90,6 +94,6 @@ def subclass_table(subclasses: Sequence[Subclass], classes: Sequence[MapClass]) 
     for s in sorted(subclasses, key=lambda subclass: (subclass.code, -subclass.pixels)):
         distance = "" if s.distance is None else round(s.distance, 3)
         rows.append(
-            [s.code, names[s.code], s.shape, s.pixels, s.fate, names.get(s.nearest, ""), distance]
+            [s.code, names[s.code], s.shape, s.pixels, s.status, names.get(s.nearest, ""), distance]
         )
     return header, rows
