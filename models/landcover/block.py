@@ -64,13 +64,13 @@ def smooth(planes: Planes, times: int = 1) -> Planes:
     return blurred
 
 
-def kept(codes: Codes, mask: Mask) -> Codes:
+def mask_labels(codes: Codes, mask: Mask) -> Codes:
     """Return `codes` where `mask` is true, and `NO_CLASS` elsewhere."""
     # `NO_CLASS` has all bits set. `np.where` is slower on a speckled mask.
     return np.asarray(codes | (~mask * np.int8(NO_CLASS)))
 
 
-def pick(mask: Mask, limit: int) -> NDArray[np.intp]:
+def sample_positions(mask: Mask, limit: int) -> NDArray[np.intp]:
     """Return the sorted flat positions of at most `limit` true pixels, drawn with a fixed seed."""
     positions = np.flatnonzero(mask)
     if len(positions) <= limit:
@@ -78,6 +78,8 @@ def pick(mask: Mask, limit: int) -> NDArray[np.intp]:
     return np.sort(np.random.default_rng(0).choice(positions, limit, replace=False))
 
 
-def at(planes: NDArray[Any], positions: NDArray[np.intp] | slice = slice(None)) -> NDArray[Any]:
+def pixels_at(
+    planes: NDArray[Any], positions: NDArray[np.intp] | slice = slice(None)
+) -> NDArray[Any]:
     """Return the (bands, n) values of a (bands, rows, columns) array at n flat positions."""
     return planes.reshape(len(planes), -1)[:, positions]

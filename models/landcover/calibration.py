@@ -16,7 +16,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import softmax
 
 from ...imagery.classes import Codes
-from .block import Mask, Planes, at, pick
+from .block import Mask, Planes, pixels_at, sample_positions
 
 # Caps the time of the fit, and gives common classes equal weight.
 _PIXELS_PER_CLASS = 2000
@@ -53,7 +53,10 @@ class Calibration:
     def fit(cls, scores: Planes, labels: Codes) -> Calibration:
         """Fit to (classes, rows, columns) log scores and (rows, columns) indices of old classes."""
         count = len(scores)
-        classes = [at(scores, pick(labels == index, _PIXELS_PER_CLASS)) for index in range(count)]
+        classes = [
+            pixels_at(scores, sample_positions(labels == index, _PIXELS_PER_CLASS))
+            for index in range(count)
+        ]
 
         def log_likelihood(inverse_temperature: float) -> float:
             probabilities = np.hstack(

@@ -14,7 +14,7 @@ from ...errors import LandSiftError
 from ...imagery.classes import NO_CLASS, Codes
 from ...options.landcover import CHANGE_METHODS
 from ...options.ranges import check_choice
-from .block import Block, Mask, Planes, Sample, at, pick, smooth
+from .block import Block, Mask, Planes, Sample, pixels_at, sample_positions, smooth
 from .irmad import MadTransform
 from .otsu import TRIM_PERCENT, Histogram
 
@@ -98,7 +98,7 @@ class ChangeDetector:
             )
             chi_square = np.zeros(size, np.float32)
             chi_square[in_before] = self.mad.chi_square(
-                at(before.values, in_before), at(after.values, in_after)
+                pixels_at(before.values, in_before), pixels_at(after.values, in_after)
             )
             chi_square[in_before] *= before.valid.ravel()[in_before] & after.valid.ravel()[in_after]
             magnitude = np.sqrt(smooth(chi_square.reshape(valid.shape)))
@@ -117,13 +117,13 @@ class ChangeDetector:
 def _best_shift(sample: Sample) -> tuple[int, int]:
     """Return the shift (down, right), in pixels, at which the two dates agree best."""
     before, after = sample.block.images["before"], sample.block.images["after"]
-    positions = pick(sample.even & before.valid & after.valid, _SHIFT_PIXELS)
-    earlier, costs = at(before.values, positions), {}
+    positions = sample_positions(sample.even & before.valid & after.valid, _SHIFT_PIXELS)
+    earlier, costs = pixels_at(before.values, positions), {}
     steps = sorted(range(-_MAX_SHIFT, _MAX_SHIFT + 1), key=abs)  # Ties go to small shifts.
     for shift in itertools.product(steps, steps):
         sources = positions - _offset(shift, sample.even.shape[1])
         costs[shift] = _registration_cost(
-            earlier, at(after.values, sources), after.valid.ravel()[sources]
+            earlier, pixels_at(after.values, sources), after.valid.ravel()[sources]
         )
     return min(costs, key=costs.__getitem__)
 
@@ -144,8 +144,12 @@ def _registration_cost(before: Planes, after: Planes, valid: Mask) -> float:
 def _fit_mad(sample: Sample, shift: tuple[int, int]) -> MadTransform:
     before, after = sample.block.images["before"], sample.block.images["after"]
     offset = _offset(shift, sample.even.shape[1])
-    positions = pick(sample.even & before.valid & np.roll(after.valid, offset), _FIT_PIXELS)
-    return MadTransform.fit(at(before.values, positions), at(after.values, positions - offset))
+    positions = sample_positions(
+        sample.even & before.valid & np.roll(after.valid, offset), _FIT_PIXELS
+    )
+    return MadTransform.fit(
+        pixels_at(before.values, positions), pixels_at(after.values, positions - offset)
+    )
 
 
 def _offset(shift: tuple[int, int], width: int) -> int:

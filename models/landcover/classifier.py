@@ -15,7 +15,7 @@ import numpy as np
 from ...errors import LandSiftError
 from ...imagery.classes import NO_CLASS, Codes
 from ...imagery.reader import Spectra
-from .block import CHUNK, Mask, Planes, at, kept, pick
+from .block import CHUNK, Mask, Planes, mask_labels, pixels_at, sample_positions
 
 _Predict = Callable[[Planes], Planes]
 
@@ -55,7 +55,7 @@ class Classifier:
     @classmethod
     def fit(cls, samples: Codes, spectra: Spectra, inside: Mask, kind: str) -> Classifier:
         """Train on the labelled pixels of the (rows, columns) `samples` within `inside`."""
-        usable = kept(samples, inside & spectra.valid)
+        usable = mask_labels(samples, inside & spectra.valid)
         counts = np.bincount(usable[usable != NO_CLASS])
         codes = np.flatnonzero(counts >= _MIN_SAMPLES).astype(np.int32)
         if len(codes) < 2:
@@ -63,16 +63,18 @@ class Classifier:
                 f"Fewer than two classes have {_MIN_SAMPLES} samples on clear, unchanged ground; "
                 "choose a larger area, or check that the map and the images fit together."
             )
-        positions = np.concatenate([pick(usable == code, _SAMPLES_PER_CLASS) for code in codes])
+        positions = np.concatenate(
+            [sample_positions(usable == code, _SAMPLES_PER_CLASS) for code in codes]
+        )
         train = _network if kind == "network" else _forest
         log_prior = np.log(np.maximum(counts[codes] / _SAMPLES_PER_CLASS, 1), dtype=np.float32)
         return cls(
-            codes, train(at(spectra.values, positions), usable.ravel()[positions]), log_prior
+            codes, train(pixels_at(spectra.values, positions), usable.ravel()[positions]), log_prior
         )
 
     def log_odds(self, spectra: Spectra) -> Planes:
         """Return (classes, rows, columns) log odds against each pixel's best class; 0 at nodata."""
-        scores, floor = self.predict(at(spectra.values)), np.log(_MIN_ODDS, dtype=np.float32)
+        scores, floor = self.predict(pixels_at(spectra.values)), np.log(_MIN_ODDS, dtype=np.float32)
         for start in range(0, scores.shape[1], 4 * CHUNK):
             chunk = scores[:, start : start + 4 * CHUNK]
             chunk -= chunk.max(axis=0)

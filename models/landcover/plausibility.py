@@ -8,7 +8,7 @@ from ...errors import LandSiftError
 from ...imagery.raster import Raster
 from ...imagery.reader import Spectra
 from ...imagery.sensors import ROLES
-from .block import Planes, Sample, at, pick
+from .block import Planes, Sample, pixels_at, sample_positions
 from .indices import Indices
 from .legend import Legend
 
@@ -35,8 +35,8 @@ def check_spectra(sample: Sample, name: str, indices: Indices, legend: Legend) -
     spectra, codes = sample.block.images[name], sample.block.maps["map"]
     if "ndvi" not in indices.names:
         return
-    places = pick(sample.inside & spectra.valid & (codes >= 0), 10 * _PIXELS)
-    pixels, labels = at(spectra.values, places), codes.ravel()[places]
+    places = sample_positions(sample.inside & spectra.valid & (codes >= 0), 10 * _PIXELS)
+    pixels, labels = pixels_at(spectra.values, places), codes.ravel()[places]
     ndvi, nir = indices.compute("ndvi", pixels), pixels[indices.roles.index("nir")]
     is_wet = indices.compute("mndwi", pixels) > 0.15 if "mndwi" in indices.names else ndvi < -0.2
     is_water = is_wet & (nir < np.percentile(nir, 90) / 2)
@@ -67,7 +67,7 @@ def check_band_order(image: Raster, spectra: Spectra) -> None:
     """On any land, the visible bands go together, and near infrared goes its own way."""
     if not image.roles_guessed:
         return
-    pixels = at(spectra.values, pick(spectra.valid, _PIXELS))
+    pixels = pixels_at(spectra.values, sample_positions(spectra.valid, _PIXELS))
     ranks = np.asarray(np.corrcoef(pixels.argsort(axis=1).argsort(axis=1)))
     blue, green, red, nir, swir1, swir2 = range(6)
     closer_than = (

@@ -12,7 +12,7 @@ from ...errors import LandSiftError
 from ...imagery.classes import Codes
 from ...imagery.raster import Raster
 from ..tables import read_table
-from .block import Block, Planes, Sample, at, kept, pick
+from .block import Block, Planes, Sample, mask_labels, pixels_at, sample_positions
 from .indices import Indices
 from .legend import DATA, Legend
 from .otsu import TRIM_PERCENT, Histogram
@@ -94,7 +94,9 @@ class Refiner:
         block = sample.block
         codes, spectra = block.maps["map"], block.images[name]
         usable = sample.inside & spectra.valid
-        indices = Indices.fit(image, at(spectra.values, pick(usable, _PIXELS_PER_CLASS)))
+        indices = Indices.fit(
+            image, pixels_at(spectra.values, sample_positions(usable, _PIXELS_PER_CLASS))
+        )
         available = {*indices.names, *block.surfaces}
         refiner = cls(name, indices, [], sorted({rule.feature for rule in rules} - available))
         for code in legend.entries:
@@ -103,7 +105,7 @@ class Refiner:
             ]
             if not class_rules:
                 continue
-            positions = pick(usable & (codes == code), _PIXELS_PER_CLASS)
+            positions = sample_positions(usable & (codes == code), _PIXELS_PER_CLASS)
             for rule in class_rules:
                 values = refiner._feature(rule.feature, block, positions)
                 if len(values := values[~np.isnan(values)]) >= _MIN_PIXELS:
@@ -119,12 +121,12 @@ class Refiner:
             for limit in (t for t in self.thresholds if t.rule.feature == feature):
                 breaks = values < limit.value if limit.rule.expects_high else values > limit.value
                 broken |= breaks & (codes == limit.code)
-        return kept(codes, ~broken)
+        return mask_labels(codes, ~broken)
 
     def _feature(self, name: str, block: Block, positions: NDArray[np.intp] | slice) -> Planes:
         if name in block.surfaces:
             return block.surfaces[name].ravel()[positions]
-        return self.indices.compute(name, at(block.images[self.image].values, positions))
+        return self.indices.compute(name, pixels_at(block.images[self.image].values, positions))
 
 
 def _threshold(code: int, rule: Rule, values: Planes) -> Threshold:

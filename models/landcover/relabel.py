@@ -14,7 +14,7 @@ from ...imagery.classes import MAX_CODE, NO_CLASS, Codes
 from ...imagery.reader import Spectra
 from ...options.landcover import ClassifyOptions
 from ...options.results import MapClass
-from .block import Mask, Planes, kept, smooth
+from .block import Mask, Planes, mask_labels, smooth
 from .calibration import Calibration
 from .classifier import Classifier
 
@@ -66,7 +66,7 @@ class Relabeller:
 
     def calibrated(self, spectra: Spectra, old: Codes, unchanged: Mask) -> Relabeller:
         """Return a copy calibrated on the `old` labels of unchanged ground."""
-        labels = kept(self._class_indices(old), unchanged & spectra.valid)
+        labels = mask_labels(self._class_indices(old), unchanged & spectra.valid)
         return replace(self, calibration=Calibration.fit(self._scores(spectra), labels))
 
     def apply(
@@ -80,7 +80,7 @@ class Relabeller:
         change = np.full(best.shape, NO_CLASS) if change is None else change
         if old is None or calibration is None or self.options.reclassify_all:
             best, candidates = self._sieve(best, spectra.valid), spectra.valid
-            old = kept(self.classifier.codes[best], candidates) if old is None else old
+            old = mask_labels(self.classifier.codes[best], candidates) if old is None else old
         else:
             old_indices = self._class_indices(old)
             candidates = spectra.valid & (best != old_indices) & (old_indices != NO_CLASS)
@@ -153,6 +153,6 @@ def _small_regions(labels: Codes, among: Mask, unit: int) -> Mask:
 
     small, positions = np.zeros(labels.shape, bool), np.flatnonzero(among)
     if unit > 1 and len(positions):
-        regions = label(kept(labels, among), NO_CLASS, connectivity=1).ravel()[positions]
+        regions = label(mask_labels(labels, among), NO_CLASS, connectivity=1).ravel()[positions]
         small.ravel()[positions] = np.bincount(regions)[regions] < unit
     return small

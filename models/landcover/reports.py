@@ -10,7 +10,7 @@ from .. import html
 from .change import ChangeDetector
 from .otsu import Histogram
 from .refine import Refiner
-from .statistics import Tally, subclass_table
+from .statistics import TransitionCounts, subclass_table
 from .subclasses import SMALL, SubclassFilter
 
 
@@ -18,12 +18,12 @@ def write_update_report(
     path: Path,
     old_map: str,
     notes: Sequence[str],
-    tally: Tally,
+    counts: TransitionCounts,
     refiner: Refiner,
     subclasses: SubclassFilter,
     detector: ChangeDetector | None,
 ) -> None:
-    names = {entry.code: entry.name for entry in tally.classes}
+    names = {entry.code: entry.name for entry in counts.classes}
     plots = [
         _plot(
             f"{names[t.code]}: {t.rule.feature} {'≥' if t.rule.expects_high else '≤'} "
@@ -38,17 +38,17 @@ def write_update_report(
         plots.append(_plot(caption, detector.histogram, detector.threshold))
     large = [subclass for subclass in subclasses.subclasses if subclass.status != SMALL]
     parts = [
-        *map(html.paragraph, (f"{tally.describe()}.", *(f"{note}." for note in notes))),
+        *map(html.paragraph, (f"{counts.describe()}.", *(f"{note}." for note in notes))),
         html.heading("Class areas (km²)"),
-        html.table(*tally.areas()),
+        html.table(*counts.areas()),
         html.heading("From old class to new (km²)"),
-        html.table(*tally.matrix()),
+        html.table(*counts.matrix()),
         html.heading("Samples kept at each step (pixels)"),
-        html.table(*tally.samples()),
+        html.table(*counts.samples()),
         html.heading("Thresholds"),
         *plots,
         html.heading("Spectral subclasses, the small ones aside"),
-        html.table(*subclass_table(large, tally.classes)),
+        html.table(*subclass_table(large, counts.classes)),
     ]
     html.write_page(path, f"Update of {Path(old_map).name}", parts)
 

@@ -17,7 +17,7 @@ from ...options.inputs import RasterInput
 from ...options.landcover import ClassifyOptions, RefineOptions
 from ...options.results import MapClass, Written
 from ...progress import Progress
-from .block import Block, Sample, kept
+from .block import Block, Sample, mask_labels
 from .classifier import Classifier
 from .legend import Legend, load_legend
 from .plausibility import check_band_order, check_codes, check_spectra
@@ -74,7 +74,7 @@ def fit_refiner(
 
 def transferred(samples: Codes, change: Codes) -> Codes:
     """Step 4: keep the samples on ground that was seen not to change."""
-    return kept(samples, change == 0)
+    return mask_labels(samples, change == 0)
 
 
 def fit_relabeller(

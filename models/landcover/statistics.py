@@ -20,7 +20,7 @@ Table = tuple[list[str], list[list[object]]]
 _STEPS = {"refined": "after the rules", "filtered": "after J-M", "samples": "transferred"}
 
 
-class Tally:
+class TransitionCounts:
     """Accumulates pixel counts and km², block by block, by old class, new class and status."""
 
     def __init__(self, classes: Sequence[MapClass], grid: PixelGrid) -> None:

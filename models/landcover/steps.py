@@ -85,14 +85,16 @@ def filter_samples(
     with StudyArea(progress, {"map": old_map}, {"image": describe_image(image)}) as area:
         layout, sample = _classes(area, old_map), area.sample()
         codes, spectra = sample.block.maps["map"], sample.block.images["image"]
-        kept = SubclassFilter.fit(codes, spectra, sample.inside, options)
+        subclass_filter = SubclassFilter.fit(codes, spectra, sample.inside, options)
         written = stages.write_layers(
             area,
-            lambda block: {"output": kept.apply(block.maps["map"], block.images["image"])},
+            lambda block: {
+                "output": subclass_filter.apply(block.maps["map"], block.images["image"])
+            },
             {"output": (output, layout)},
         )
     if clusters:
-        write_table(clusters, *subclass_table(kept.subclasses, layout.classes))
+        write_table(clusters, *subclass_table(subclass_filter.subclasses, layout.classes))
     return written
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ...imagery.classes import NO_CLASS, Codes
 from ...imagery.reader import Spectra
 from ...options.landcover import FilterOptions
-from .block import Mask, Planes, at, kept
+from .block import Mask, Planes, mask_labels, pixels_at
 
 Matrix = NDArray[np.float64]
 
@@ -53,7 +53,7 @@ class SubclassFilter:
     ) -> SubclassFilter:
         """Find the subclasses of the (rows, columns) `codes` within `inside` (Lin et al. 2019)."""
         used = np.flatnonzero(inside & spectra.valid & (codes != NO_CLASS))
-        pixels = at(spectra.values, used)
+        pixels = pixels_at(spectra.values, used)
         keys = codes.ravel()[used].astype(np.int64) * _SHAPES + spectral_shapes(pixels)
         order = np.argsort(keys, kind="stable")
         found, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
@@ -85,7 +85,7 @@ class SubclassFilter:
         keeps[[rows[s.code] + s.shape for s in self.subclasses if s.status in (KEPT, LARGEST)]] = (
             True
         )
-        return kept(
+        return mask_labels(
             codes, keeps.take(rows.take(codes) + spectral_shapes(spectra.values)) & spectra.valid
         )
 

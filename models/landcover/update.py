@@ -18,7 +18,7 @@ from . import change, stages
 from .block import Block
 from .refine import Refiner
 from .reports import write_update_report
-from .statistics import Tally
+from .statistics import TransitionCounts
 from .study_area import Layers, single_threaded_pool
 from .subclasses import SubclassFilter
 
@@ -95,7 +95,7 @@ def update_landcover(
         progress(0, "Training the classifier")
         relabeller = stages.fit_relabeller(sample, maps, classes, options.classify, noting)
         del sample, refined, spectra, maps
-        tally, remarks = Tally(classes, area.grid), [note for note in notes if note]
+        counts, remarks = TransitionCounts(classes, area.grid), [note for note in notes if note]
 
         def compute(block: Block) -> Layers:
             layers, image = cleaner.apply(block), block.images["after"]
@@ -104,13 +104,13 @@ def update_landcover(
 
         def finish() -> None:
             if extras.transitions:
-                write_table(extras.transitions, *tally.transitions())
+                write_table(extras.transitions, *counts.transitions())
             if extras.report:
                 stage_models = (refiner, subclasses, detector)
-                write_update_report(extras.report, old_map.path, remarks, tally, *stage_models)
+                write_update_report(extras.report, old_map.path, remarks, counts, *stage_models)
 
         progress(0, "Updating the map")
         halo = relabeller.halo + change.HALO
-        written = stages.write_layers(area, compute, rasters, halo, tally.add, finish)
-    progress(1, tally.describe())
+        written = stages.write_layers(area, compute, rasters, halo, counts.add, finish)
+    progress(1, counts.describe())
     return written
