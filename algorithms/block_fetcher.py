@@ -1,4 +1,4 @@
-"""Have QGIS draw a layer block by block, without ever taking a failure for blank ground."""
+"""Have QGIS draw a layer block by block, and tell failed requests from empty areas."""
 
 from __future__ import annotations
 
@@ -25,9 +25,16 @@ from ..options.drawing import Block, Drawing
 from ..progress import Countdown, Progress
 from .host import tr
 
+# Seconds before each retry of a block. They grow, to give a busy server time to recover.
 PAUSES = (1, 4, 15)
-"""Seconds before each further try of a block."""
+# A block takes many requests, so it may last this many of QGIS's network timeouts.
 _TIMEOUTS_PER_BLOCK = 3
+# Where that timeout is switched off, its default of 60 s applies.
+_DEFAULT_BLOCK_SECONDS = _TIMEOUTS_PER_BLOCK * 60
+# PNG is lossless. In Qt a high quality means light compression, which writes faster.
+_PNG_QUALITY = 80
+# A cancel is noticed within this time.
+_POLL_SECONDS = 0.05
 
 
 class BlockFetcher:
@@ -52,7 +59,7 @@ class BlockFetcher:
         missing = [block for block in blocks if not (self._folder / block.name).exists()]
         start = len(blocks) - len(missing)
         countdown = Countdown(self._progress, len(blocks), tr("blocks fetched"), start)
-        log.messageReceived.connect(self._hear, Qt.ConnectionType.DirectConnection)
+        log.messageReceived.connect(self._record_log_message, Qt.ConnectionType.DirectConnection)
         with ThreadPoolExecutor(threads) as pool:
             try:
                 self._folder.mkdir(parents=True, exist_ok=True)
@@ -65,17 +72,17 @@ class BlockFetcher:
                 raise LandSiftError(message.format(self._folder)) from error
             finally:
                 self._stopped.set()
-                log.messageReceived.disconnect(self._hear)
+                log.messageReceived.disconnect(self._record_log_message)
 
-    def _hear(self, message: str, *_: object) -> None:
+    def _record_log_message(self, message: str, *_: object) -> None:
         self._logged.append(message)
 
     def _fetch(self, block: Block) -> None:
         for pause in (0, *PAUSES):
             self._wait(pause)
-            if (image := self._try(block)) is not None:
+            if (image := self._draw_with_timeout(block)) is not None:
                 unfinished = self._folder / f"{block.name}.part"
-                if not image.save(str(unfinished), "PNG", 80):
+                if not image.save(str(unfinished), "PNG", _PNG_QUALITY):
                     raise OSError
                 unfinished.replace(self._folder / block.name)
                 return
@@ -86,8 +93,11 @@ class BlockFetcher:
             )
         )
 
-    def _try(self, block: Block) -> QImage | None:
-        """Draw in a thread that can be left behind, since GDAL waits for a server without end."""
+    def _draw_with_timeout(self, block: Block) -> QImage | None:
+        """Return the block's image, or None if drawing fails or takes too long.
+
+        It draws in a thread that can be abandoned, since GDAL may wait for a server for ever.
+        """
         drawn: list[QImage | None] = []
         feedback = QgsRasterBlockFeedback()
         thread = threading.Thread(
@@ -95,9 +105,8 @@ class BlockFetcher:
         )
         thread.start()
         try:
-            self._wait(
-                _TIMEOUTS_PER_BLOCK * QgsNetworkAccessManager.timeout() / 1000 or 180, thread
-            )
+            seconds = _TIMEOUTS_PER_BLOCK * QgsNetworkAccessManager.timeout() / 1000
+            self._wait(seconds or _DEFAULT_BLOCK_SECONDS, thread)
         finally:
             feedback.cancel()
         return drawn[0] if drawn and not thread.is_alive() else None
@@ -107,11 +116,11 @@ class BlockFetcher:
         while not (self._stopped.is_set() or self._is_cancelled()):
             if time.monotonic() >= end or (thread and not thread.is_alive()):
                 return
-            (thread.join if thread else time.sleep)(0.05)
+            (thread.join if thread else time.sleep)(_POLL_SECONDS)
         raise Cancelled
 
     def _draw(self, block: Block, feedback: QgsRasterBlockFeedback) -> QImage | None:
-        heard, provider, renderer = len(self._logged), self._provider(), self._renderer.clone()
+        log_start, provider, renderer = len(self._logged), self._provider(), self._renderer.clone()
         if not provider.isValid() or not renderer.setInput(provider):
             return None
         extent = QgsRectangle(*self._drawing.bounds(block))
@@ -119,9 +128,9 @@ class BlockFetcher:
         if not drawn.isValid() or feedback.errors() or feedback.isCanceled():
             return None
         # A tile that failed is left transparent, and only the log tells it from an empty one.
-        complaints = self._logged[heard:]
-        if complaints and 0 in bytes(drawn.data())[3::4]:
-            for address in re.findall(r"https?://[^\s)\]]+", " ".join(complaints)):
+        messages = self._logged[log_start:]
+        if messages and 0 in bytes(drawn.data())[3::4]:
+            for address in re.findall(r"https?://[^\s)\]]+", " ".join(messages)):
                 QgsNetworkAccessManager.instance().cache().remove(QUrl(address))
             return None
         return drawn.image().copy()

@@ -32,7 +32,7 @@ class Table:
 
     @property
     def destination(self) -> str:
-        """Its name for a sink."""
+        """The table's URI as a Processing destination."""
         uri = QgsDataSourceUri()
         uri.setDatabase(str(self.file))
         uri.setDataSource("", self.name, self.geometry_column)
@@ -40,7 +40,7 @@ class Table:
 
     @property
     def source(self) -> str:
-        """Its name for a layer."""
+        """The table's URI as the source of a layer."""
         return f"{self.file}|layername={self.name}"
 
 

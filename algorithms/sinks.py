@@ -15,6 +15,7 @@ from ..errors import Cancelled, LandSiftError
 from ..options.spreadsheets import escape_formula
 from .host import tr
 
+# Features written between two checks for a cancel. It also bounds how many are held in memory.
 _FEATURES_AT_ONCE = 1000
 _SIDECARS = {".shp": (".shx", ".dbf", ".prj", ".cpg", ".qix"), ".tab": (".dat", ".id", ".map")}
 
@@ -26,21 +27,24 @@ def parts_of(path: Path) -> list[Path]:
 
 @contextmanager
 def keeping_old(path: Path | None) -> Iterator[None]:
-    """Opening a sink empties its file. So move that aside, and back if the new one fails."""
+    """Move the data set at `path` aside, and restore it if the block raises.
+
+    Opening a sink would otherwise empty it before the new one is complete.
+    """
     if path is None:
         yield
         return
     # SQLite would take an old database's log for the new one's.
     files = [*parts_of(path), *(Path(f"{path}-{log}") for log in ("wal", "shm", "journal"))]
     try:
-        aside = Path(tempfile.mkdtemp(prefix=".landsift-", dir=path.parent))
+        backup = Path(tempfile.mkdtemp(prefix=".landsift-", dir=path.parent))
     except OSError as error:
         raise unwritten(path) from error
     untouched = [file for file in files if file.exists()]
     try:
         while untouched:
             try:
-                untouched[0].rename(aside / untouched[0].name)
+                untouched[0].rename(backup / untouched[0].name)
             except OSError as error:
                 raise unwritten(path) from error
             del untouched[0]
@@ -51,11 +55,11 @@ def keeping_old(path: Path | None) -> Iterator[None]:
                 shutil.rmtree(file)
             else:
                 file.unlink(missing_ok=True)
-        for file in aside.iterdir():
+        for file in backup.iterdir():
             file.rename(path.with_name(file.name))
-        aside.rmdir()
+        backup.rmdir()
         raise
-    shutil.rmtree(aside, ignore_errors=True)
+    shutil.rmtree(backup, ignore_errors=True)
 
 
 def fill(
@@ -66,32 +70,32 @@ def fill(
 ) -> str:
     """Write a sink and return its name. `path` is its file, if a failure can be undone there."""
     suffix, count = path.suffix.lower() if path else "", 0
-    remaining = _as_text(features) if suffix == ".csv" else iter(features)
+    remaining = _escape_formulas(features) if suffix == ".csv" else iter(features)
     sink, destination = open_sink()
     try:
-        while some := list(islice(remaining, _FEATURES_AT_ONCE)):
+        while batch := list(islice(remaining, _FEATURES_AT_ONCE)):
             if path and feedback.isCanceled():
                 raise Cancelled
-            if not sink.addFeatures(some, QgsFeatureSink.Flag.FastInsert):
+            if not sink.addFeatures(batch, QgsFeatureSink.Flag.FastInsert):
                 raise unwritten(path or destination)
-            count += len(some)
+            count += len(batch)
     finally:
         del sink  # Closes the file.
     # GDAL does not read the SQL that it dumps.
-    if path and path.exists() and suffix != ".sql" and not _holds(destination, count):
+    if path and path.exists() and suffix != ".sql" and not _has_all_features(destination, count):
         raise unwritten(path)
     return str(destination)
 
 
-def _holds(source: str, count: int) -> bool:
-    """Most formats are written as they are closed, when a full disk raises nothing."""
+def _has_all_features(source: str, count: int) -> bool:
+    """Reopen a layer and count its features: a disk that fills on closing raises no error."""
     options = QgsVectorLayer.LayerOptions(loadDefaultStyle=False)
     options.skipCrsValidation = True
     layer = QgsVectorLayer(source, "", "ogr", options)
     return not count or (layer.isValid() and sum(1 for _ in layer.getFeatures()) >= count)
 
 
-def _as_text(features: Iterable[QgsFeature]) -> Iterator[QgsFeature]:
+def _escape_formulas(features: Iterable[QgsFeature]) -> Iterator[QgsFeature]:
     for feature in features:
         feature.setAttributes([escape_formula(value) for value in feature.attributes()])
         yield feature

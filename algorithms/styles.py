@@ -42,8 +42,12 @@ from ..options.scenes import NORMAL, OTHER
 from .host import tr
 
 HIT_COLOUR = "#00e5ff"
-_TINT = 0.45
-_LABELS = 500
+# Under a half, so that the imagery stays readable beneath the classes.
+_CLASS_OPACITY = 0.45
+# Placing thousands of labels takes QGIS minutes, and they could not be read.
+_MAX_LABELS = 500
+# The background class covers most of a scene, so it is only just visible.
+_BACKGROUND_OPACITY = 0.12
 
 
 def style_hits(layer: QgsVectorLayer) -> None:
@@ -73,11 +77,10 @@ def _label(layer: QgsVectorLayer, field: str, placement: Qgis.LabelPlacement) ->
     text.buffer().setColor(QColor("black"))
     text.buffer().setSize(0.7)
     labels = QgsPalLayerSettings()
-    # Placing thousands of labels takes QGIS minutes, and they could not be read.
-    labels.fieldName, labels.isExpression = f'if("{field}" <= {_LABELS}, "{field}", NULL)', True
+    labels.fieldName, labels.isExpression = f'if("{field}" <= {_MAX_LABELS}, "{field}", NULL)', True
     labels.obstacleSettings().setIsObstacle(False)
     labels.thinningSettings().setLimitNumberLabelsEnabled(True)
-    labels.thinningSettings().setMaximumNumberLabels(_LABELS)
+    labels.thinningSettings().setMaximumNumberLabels(_MAX_LABELS)
     labels.placement = placement
     labels.setFormat(text)
     layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))
@@ -85,7 +88,7 @@ def _label(layer: QgsVectorLayer, field: str, placement: Qgis.LabelPlacement) ->
 
 
 def style_heatmap(layer: QgsRasterLayer, heatmap: Heatmap) -> None:
-    """Leave ordinary places clear, and let similar ones glow."""
+    """Colour from transparent at `heatmap.low` to bright yellow at `heatmap.high`."""
     stops = [
         QgsGradientStop(0.4, QColor(188, 55, 84, 110)),
         QgsGradientStop(0.75, QColor(249, 142, 9, 160)),
@@ -113,11 +116,11 @@ def style_written(layer: QgsRasterLayer, written: Written, name: str) -> None:
 
 
 def style_tiles(layer: QgsVectorLayer, classes: Sequence[ClassArea]) -> None:
-    """Tint the tiles by class. Ordinary ground starts switched off, to leave it in view."""
+    """Colour the tiles by class. The background class starts switched off."""
     categories = []
     for entry in classes:
         symbol = QgsFillSymbol.createSimple({"color": entry.colour, "outline_style": "no"})
-        symbol.setOpacity(_TINT)
+        symbol.setOpacity(_CLASS_OPACITY)
         is_shown = entry.name not in (NORMAL, OTHER)
         categories.append(
             QgsRendererCategory(entry.name, symbol, legend_text(area_label(entry)), is_shown)
@@ -129,7 +132,7 @@ def style_preview(layer: QgsRasterLayer, classes: Sequence[ClassArea]) -> None:
     entries = []
     for code, entry in enumerate(classes, 1):
         colour = QColor(entry.colour)
-        colour.setAlphaF(0.12 if entry.name in (NORMAL, OTHER) else _TINT)
+        colour.setAlphaF(_BACKGROUND_OPACITY if entry.name in (NORMAL, OTHER) else _CLASS_OPACITY)
         entries.append(
             QgsPalettedRasterRenderer.Class(code, colour, legend_text(area_label(entry)))
         )
@@ -137,7 +140,7 @@ def style_preview(layer: QgsRasterLayer, classes: Sequence[ClassArea]) -> None:
 
 
 def legend_text(name: str) -> str:
-    """A legend would run what stands between [% and %] as an expression."""
+    """Escape a name for a legend, which would evaluate text between [% and %]."""
     return name.replace("[%", "[\N{ZERO WIDTH SPACE}%")
 
 

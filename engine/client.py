@@ -14,6 +14,9 @@ from .environment import worker_variables
 from .jobs import Jobs
 from .process import WorkerProcess
 
+# Longer spares more searches the loading of the encoder, and shorter frees its memory sooner.
+_IDLE_SECONDS = 600
+
 
 class Engine:
     """Gives each job a worker of its own, so that a long one never holds up a search.
@@ -31,7 +34,7 @@ class Engine:
         python: Callable[[], Path],
         variables: Callable[[Path], dict[str, str]] = lambda p: worker_variables(os.environ, p, ()),
         log: Callable[[str], None] = lambda _: None,
-        idle_seconds: float = 600,
+        idle_seconds: float = _IDLE_SECONDS,
     ) -> None:
         self._python, self._variables, self._log = python, variables, log
         self._idle_seconds = idle_seconds
@@ -45,6 +48,7 @@ class Engine:
         report: Callable[[float, str], None] = lambda *_: None,
         is_cancelled: Callable[[], bool] = lambda: False,
     ) -> Jobs:
+        """Return the API's functions as blocking calls that report to `report` and can cancel."""
         return Jobs(partial(self._run, report, is_cancelled))
 
     def _run(

@@ -9,6 +9,7 @@ from pathlib import Path
 # These point at QGIS's own copies of libraries and their data, which clash with the worker's.
 _HOST_PREFIXES = ("PYTHON", "PROJ_", "GDAL_", "GEOTIFF_", "QT_", "QGIS_", "LD_", "DYLD_")
 # glibc would hand each block's arrays back to the system, and fault them in again for the next.
+# These are the values, 32 and 64 MiB, at which its own adaptive thresholds stop.
 _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 
 
@@ -16,13 +17,13 @@ def worker_variables(
     variables: Mapping[str, str], python: Path, host_folders: tuple[Path, ...]
 ) -> dict[str, str]:
     """Drop what belongs to the QGIS in `host_folders`; keep proxy, hub and GPU settings."""
-    kept = {
+    inherited = {
         name: value
         for name, value in variables.items()
         if not name.upper().startswith(_HOST_PREFIXES)
     }
     # A QGIS in /usr shares its folders with the whole system, and a conda one with the worker.
-    foreign = [
+    qgis_only = [
         folder
         for folder in host_folders
         if folder not in (Path("/usr"), Path("/usr/local")) and not python.is_relative_to(folder)
@@ -31,8 +32,8 @@ def worker_variables(
         entries = [
             entry
             for entry in variables.get(name, "").split(os.pathsep)
-            if entry and not any(Path(entry).is_relative_to(folder) for folder in foreign)
+            if entry and not any(Path(entry).is_relative_to(folder) for folder in qgis_only)
         ]
-        kept[name] = os.pathsep.join(entries)
+        inherited[name] = os.pathsep.join(entries)
     # Plain HTTPS downloads report progress, can be cancelled and honour the proxy.
-    return {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1", **_MALLOC, **kept}
+    return {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1", **_MALLOC, **inherited}

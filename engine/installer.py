@@ -26,6 +26,12 @@ from .uv import fetch_uv
 _REQUIREMENTS = Path(__file__).with_name("requirements")
 _POINTER = "current.txt"
 _PYTHON = "3.12"
+# Where the progress bar stands after each stage. The libraries are nearly all of the download.
+_UV_DONE, _PYTHON_DONE, _LIBRARIES_DONE = 0.02, 0.05, 0.9
+# A cancel is noticed within this time.
+_POLL_SECONDS = 0.05
+# Of uv's error, the end is shown: it names the cause, and fits a dialog.
+_ERROR_CHARACTERS = 400
 
 
 def python_in(environment: Path, system: str = sys.platform) -> Path:
@@ -39,7 +45,10 @@ def installed_python(home: Path) -> Path | None:
 
 
 def torch_arguments(build: str, system: str, variables: Mapping[str, str]) -> list[str]:
-    """PyPI's torch is for CUDA on Linux, for the CPU on Windows, and for both on a Mac."""
+    """Return the arguments with which uv picks the right PyTorch for a build.
+
+    PyPI's is for CUDA on Linux, for the CPU on Windows, and for both on a Mac.
+    """
     has_own_source = any(name in variables for name in ("UV_FIND_LINKS", "UV_TORCH_BACKEND"))
     if build == "light" or system == "darwin" or has_own_source:
         return []
@@ -78,7 +87,7 @@ class Installer:
                     f'"{home}" has {free:.1f} GB free, and {needed:g} GB are needed; free some.'
                 )
             try:
-                info = self._fill(environment, build)
+                info = self._create_environment(environment, build)
                 (pointer := home / f"{environment.name}.txt").write_text(environment.name, "utf-8")
                 pointer.replace(home / _POINTER)
             except BaseException:
@@ -88,13 +97,18 @@ class Installer:
             shutil.rmtree(stale, ignore_errors=True)  # Windows keeps what a worker has open.
         return info
 
-    def _fill(self, environment: Path, build: str) -> WorkerInfo:
+    def _create_environment(self, environment: Path, build: str) -> WorkerInfo:
         self._progress(0, "Downloading the installer")
-        uv, python = str(fetch_uv(self._home, self._variables, self._check)), python_in(environment)
-        self._progress(0.02, "Getting a Python")
+        uv, python = (
+            str(fetch_uv(self._home, self._variables, self._raise_if_cancelled)),
+            python_in(environment),
+        )
+        self._progress(_UV_DONE, "Getting a Python")
         try:
             self._run(
-                [uv, "venv", "--managed-python", "--python", _PYTHON, str(environment)], 0.02, 0.05
+                [uv, "venv", "--managed-python", "--python", _PYTHON, str(environment)],
+                _UV_DONE,
+                _PYTHON_DONE,
             )
         except Cancelled:
             raise
@@ -103,17 +117,17 @@ class Installer:
                 raise
             self._run(
                 [uv, "venv", "--clear", "--python", str(self._host_python), str(environment)],
-                0.02,
-                0.05,
+                _UV_DONE,
+                _PYTHON_DONE,
             )
-        self._progress(0.05, f"Downloading about {gigabytes(build)[0]:g} GB of libraries")
+        self._progress(_PYTHON_DONE, f"Downloading about {gigabytes(build)[0]:g} GB of libraries")
         lists = ["light.txt"] if build == "light" else ["light.txt", "full.txt"]
         pins = [line for name in lists for line in (_REQUIREMENTS / name).read_text().splitlines()]
         options = ["--python", str(python), "--only-binary", ":all:", "--compile-bytecode"]
         options += torch_arguments(build, sys.platform, self._variables)
         wanted = [pin for pin in pins if not pin.startswith("#")]
-        self._run([uv, "pip", "install", *options, *wanted], 0.05, 0.9)
-        self._progress(0.9, "Starting it for the first time")
+        self._run([uv, "pip", "install", *options, *wanted], _PYTHON_DONE, _LIBRARIES_DONE)
+        self._progress(_LIBRARIES_DONE, "Starting it for the first time")
         engine = Engine(lambda: python, variables=lambda _: self._variables)
         try:
             info = engine.jobs(is_cancelled=self._is_cancelled).describe_worker()
@@ -124,20 +138,21 @@ class Installer:
         return info
 
     def _run(self, command: list[str], start: float, end: float) -> None:
+        """Run uv, and report its downloads as progress from `start` to `end`."""
         process, lines = start_process(command, self._variables), list[bytes]()
         readers = [read_lines(pipe, lines.append) for pipe in (process.stdout, process.stderr)]
-        told = 0
+        reported = 0
         try:
             while any(reader.is_alive() for reader in readers):
-                self._check()
-                time.sleep(0.05)
+                self._raise_if_cancelled()
+                time.sleep(_POLL_SECONDS)
                 # uv names each large download as it starts, and again as it ends.
-                words = [line.decode(errors="replace").strip() for line in lines]
+                messages = [line.decode(errors="replace").strip() for line in lines]
                 begun, done = (
-                    sum(w.startswith(k) for w in words) for k in ("Downloading", "Downloaded")
+                    sum(w.startswith(k) for w in messages) for k in ("Downloading", "Downloaded")
                 )
-                if done > told:
-                    told = done
+                if done > reported:
+                    reported = done
                     self._progress(
                         start + (end - start) * done / (begun + 1), f"Downloaded {done} of {begun}"
                     )
@@ -151,9 +166,10 @@ class Installer:
             cause = " ".join(
                 b" ".join(lines).decode(errors="replace").rpartition("error:")[2].split()
             )
-            raise LandSiftError(f"Set-up failed ({cause[-400:]}); check the network and try again.")
+            cause = cause[-_ERROR_CHARACTERS:]
+            raise LandSiftError(f"Set-up failed ({cause}); check the network and try again.")
 
-    def _check(self) -> None:
+    def _raise_if_cancelled(self) -> None:
         if self._is_cancelled():
             raise Cancelled
 

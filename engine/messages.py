@@ -21,20 +21,21 @@ from typing import Any
 from ..options import results
 
 _TYPE = "__result__"
-_PIECE = 1000
+# Items parsed at a time. Parsing holds the GIL, so more would stall QGIS for longer.
+_ITEMS_PER_PIECE = 1000
 
 
 def encode(message: object) -> bytes:
-    return json.dumps(message, default=_plain).encode() + b"\n"
+    return json.dumps(message, default=_to_json).encode() + b"\n"
 
 
 def decode(line: bytes | str) -> Any:
     """Rebuild results. Options stay dictionaries, for the worker to check against their types."""
-    return json.loads(line, object_hook=_rebuilt)
+    return json.loads(line, object_hook=_from_json)
 
 
 class Pieces(Sequence[Any]):
-    """A long list that stays text, but for the piece that is being read."""
+    """A long list held as pieces of JSON text. Only the piece being read is parsed."""
 
     def __init__(self, length: int) -> None:
         self.texts: list[str] = []
@@ -44,21 +45,28 @@ class Pieces(Sequence[Any]):
         return self._length
 
     def __getitem__(self, number: Any) -> Any:
-        piece, place = divmod(range(self._length)[number], _PIECE)
-        return self._decode(self.texts[piece])[place]
+        piece, position = divmod(range(self._length)[number], _ITEMS_PER_PIECE)
+        return self._decode(self.texts[piece])[position]
 
 
 def in_pieces(reply: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the long lists of a reply's result in pieces, then the reply without them."""
     result = reply.get("result")
     for name, items in vars(result).items() if is_dataclass(result) else ():
-        if isinstance(items, list) and len(items) > _PIECE:
-            for start in range(0, len(items), _PIECE):
-                yield {"piece": [name, len(items), encode(items[start : start + _PIECE]).decode()]}
+        if isinstance(items, list) and len(items) > _ITEMS_PER_PIECE:
+            for start in range(0, len(items), _ITEMS_PER_PIECE):
+                yield {
+                    "piece": [
+                        name,
+                        len(items),
+                        encode(items[start : start + _ITEMS_PER_PIECE]).decode(),
+                    ]
+                }
             reply = {"result": replace(reply["result"], **{name: []})}
     yield reply
 
 
-def _plain(value: Any) -> Any:
+def _to_json(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     plain = {field.name: getattr(value, field.name) for field in fields(value)}
@@ -67,5 +75,5 @@ def _plain(value: Any) -> Any:
     return plain
 
 
-def _rebuilt(plain: dict[str, Any]) -> Any:
+def _from_json(plain: dict[str, Any]) -> Any:
     return getattr(results, plain.pop(_TYPE))(**plain) if _TYPE in plain else plain

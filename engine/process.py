@@ -19,9 +19,12 @@ from typing import IO, Any, cast
 from ..errors import Cancelled, LandSiftError
 from .messages import Pieces, decode, encode
 
+# A cancel is noticed within this time. A reply ends the wait at once.
 _POLL_SECONDS = 0.05
 # How long a cancelled job may take to stop by itself, which keeps its worker warm.
 _GRACE_SECONDS = 1.0
+# The end of the worker's output that is logged after a crash: room for a traceback.
+_STDERR_LINES = 40
 
 
 class WorkerProcess:
@@ -40,7 +43,7 @@ class WorkerProcess:
         self.pid = self._process.pid
         self._requests = cast("IO[bytes]", self._process.stdin)
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._last_output: deque[bytes] = deque(maxlen=40)
+        self._last_output: deque[bytes] = deque(maxlen=_STDERR_LINES)
         self._readers = [
             read_lines(self._process.stdout, self._take_reply),
             read_lines(self._process.stderr, self._last_output.append),
@@ -72,7 +75,7 @@ class WorkerProcess:
                     if lists and "result" in message
                     else message
                 )
-        return self._last_words()
+        return self._crash_reply()
 
     def stop(self) -> None:
         self._process.kill()
@@ -115,7 +118,7 @@ class WorkerProcess:
             self._requests.write(encode(message))
             self._requests.flush()
 
-    def _last_words(self) -> dict[str, Any]:
+    def _crash_reply(self) -> dict[str, Any]:
         self._readers[1].join(_GRACE_SECONDS)
         self.stop()
         return {

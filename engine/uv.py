@@ -21,6 +21,10 @@ from ..errors import LandSiftError
 VERSION = "0.13.17"
 _INDEX = "https://pypi.org/simple"
 _SYSTEMS = {"win32": "win", "darwin": "macosx", "linux": "manylinux"}
+# Of silence on the socket, not for the download. It equals QGIS's default network timeout.
+_TIMEOUT_SECONDS = 60
+# Read between two checks for a cancel, so few enough for a slow line.
+_READ_BYTES = 2**16
 
 
 def wheel_pattern(system: str, machine: str) -> str:
@@ -55,7 +59,7 @@ def fetch_uv(folder: Path, variables: Mapping[str, str], check: Callable[[], Non
 
 
 def _download(address: str, variables: Mapping[str, str], check: Callable[[], None]) -> bytes:
-    """Python checks certificates against those of the system."""
+    """Return the content at `address`. Certificates are checked against the system's."""
     names = {"http": "HTTP_PROXY", "https": "HTTPS_PROXY"}
     proxies = {scheme: variables[name] for scheme, name in names.items() if name in variables}
     opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies or None))
@@ -66,8 +70,8 @@ def _download(address: str, variables: Mapping[str, str], check: Callable[[], No
         secret = base64.b64encode(unquote(login).encode()).decode()
         request.add_unredirected_header("Authorization", f"Basic {secret}")
     try:
-        with opener.open(request, timeout=60) as response:
-            while piece := response.read(2**16):
+        with opener.open(request, timeout=_TIMEOUT_SECONDS) as response:
+            while piece := response.read(_READ_BYTES):
                 check()
                 content.write(piece)
     except (OSError, ValueError, http.client.HTTPException) as error:

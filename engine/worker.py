@@ -22,13 +22,17 @@ from ..imagery import writing
 from ..progress import Progress
 from .messages import decode, encode, in_pieces
 
+# Ten a second move a progress bar smoothly, without flooding the pipe.
 _SECONDS_BETWEEN_REPORTS = 0.1
 
 _Job = tuple[dict[str, Any], threading.Event]
 
 
 def serve(scratch: Path) -> None:
-    """`scratch` is a folder to make for temporary files. Whichever side ends last removes them."""
+    """Run jobs until the input closes.
+
+    Temporary files go into the new folder `scratch`. Whichever side ends last removes them.
+    """
     # Ctrl-C in a terminal reaches the host too, which then cancels or goes.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     requests, replies = _take_pipes()

@@ -23,6 +23,8 @@ th:first-child, td:first-child { text-align: left }
 figure { display: inline-block; width: 240px; margin: 0 1em 1em 0; vertical-align: top }
 figcaption { font-size: 13px }
 """
+# Above Pillow's default of 75, whose artefacts show in thumbnails of fine texture.
+_JPEG_QUALITY = 88
 
 
 def write_page(path: Path, title: str, parts: Iterable[str]) -> None:
@@ -61,7 +63,7 @@ def histogram(caption: str, counts: Sequence[int], low: float, high: float, mark
 
 
 def line_plot(caption: str, series: Mapping[str, Sequence[float]]) -> str:
-    """Draw shares over rounds. A series of one value is a level line."""
+    """Plot fractions, from 0 to 1, by round. A series of one value is a horizontal line."""
     low = min(min(values) for values in series.values()) // 0.02 * 0.02 - 0.02
     shapes = [
         f'<path d="M40 {y} H480" stroke="#ddd"/>'
@@ -103,7 +105,8 @@ def pictures(framed: Iterable[tuple[NDArray[np.uint8], str, str]]) -> str:
 
 
 def jpeg_text(pixels: NDArray[np.uint8]) -> str:
-    Image.fromarray(pixels).save(content := io.BytesIO(), "JPEG", quality=88)
+    """Encode (rows, columns, 3) RGB bytes as a base64 JPEG."""
+    Image.fromarray(pixels).save(content := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY)
     return base64.b64encode(content.getvalue()).decode()
 
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from ..errors import LandSiftError
 
+# 1,000 km² at 0.5 m, and 16 GB as RGBA. More is likelier a mistake than a wish to fetch it all.
 MAX_PIXELS = 4_000_000_000
+# The side of a block in pixels: 4 x 4 of the usual web tiles. A failure repeats only one block.
 _BLOCK = 1024
 
 
@@ -49,5 +51,6 @@ class Drawing:
         ]
 
     def bounds(self, block: Block) -> tuple[float, float, float, float]:
+        """Return a block's (left, bottom, right, top), in the units of `crs`."""
         left, top = self.left + block.left * self.step_x, self.top - block.top * self.step_y
         return left, top - block.height * self.step_y, left + block.width * self.step_x, top

@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 from .encoder import EncoderOptions
 from .ranges import Range
 
+# These ranges only catch mistakes: each reaches far past its default.
 ALPHA = Range("weight of the words", 0, 10)
 EPISODES = Range("number of episodes", 1, 1_000_000)
 WAYS = Range("number of classes per episode", 2, 100)
 SHOTS = Range("number of examples per class", 1, 100)
+# Prompt tokens come out of CLIP's context of 77, which the sentence needs too.
 TOKENS = Range("number of prompt tokens", 0, 16)
 SENTENCES = Range("number of sentences", 1, 20)
+# Several sentences average out the wording of each, and each costs a pass of the text encoder.
 SENTENCES_PER_CLASS = 4
 
 
@@ -31,6 +34,7 @@ class FewShotOptions:
     names: tuple[str, ...] = ()
     descriptions: str | None = None
     module: str | None = None
+    # Chosen on the four scene sets and Santa Rosa (docs/benchmarks.md).
     alpha: float = 1.5
     unknown: bool = True
 
@@ -49,12 +53,15 @@ class EpisodeOptions:
         test_episodes: Episodes on the classes that are held out.
     """
 
+    # As in the ablation of docs/benchmarks.md: 200 episodes, each 5-way 1-shot.
     episodes: int = 200
     ways: int = 5
     shots: int = 1
+    # The paper's values.
     tokens: int = 2
     alpha: float = 0.2
     unfreeze: bool = False
+    # The confidence interval narrows with the root of this number.
     test_episodes: int = 200
     seed: int = 0
     descriptions: str | None = None

@@ -10,6 +10,8 @@ from ..errors import LandSiftError
 
 @dataclass(frozen=True)
 class Range:
+    """The values from `low` to `high`, both included. `name` appears in the error message."""
+
     name: str
     low: int
     high: int

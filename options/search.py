@@ -11,15 +11,21 @@ from .inputs import RasterInput, Region
 from .ranges import Range, check_choice
 
 INDEX_SUFFIX = ".landsift"
+# The most that QGIS has been timed with (`stress` in docs/benchmarks.md).
 COUNT = Range("number of results", 1, 100_000)
 HASHES = ("planes", "radon", "integer")
 """The codes that need no file from `train_hash`."""
+# From one byte to twice the default code. Each bit adds to the size of an index and to its scan.
 BITS = Range("number of bits", 8, 512)
+# Every query of an evaluation ranks this many, so it bounds the time.
 TOP = Range("length of the ranking", 1, 1000)
 TRAININGS = ("triplet", "vqvae")
 SPLITS = ("60:40", "60:40 in order", "4:3:3")
 CODES = ("planes", "radon", "learned", "integer")
+# Characters. CLIP reads only 77 tokens, which is about this much English.
 MAX_TEXT = 300
+# The threshold comes from leave-one-out scores, so each example must leave at least two others.
+_MIN_FIND_ALL_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,8 @@ class Query:
     Attributes:
         regions: Rectangles, polygons or points, whose own pixels are examples.
         raster: The raster to cut them from; None takes the indexed one that lies there.
-        image: An image file that is an example as a whole.
+        image: An image file that is an example in its entirety.
+        # A list that can be looked through; latency is measured for it in docs/benchmarks.md.
         count: Results per ranking.
         each: Rank once per example, not once for their mean.
         text: A few English words, alone or beside examples.
@@ -79,7 +86,7 @@ class Query:
             )
         if len(self.text) > MAX_TEXT:
             raise LandSiftError(f"The text has over {MAX_TEXT} characters; use a few words.")
-        if self.find_all and (self.each or examples < 3):
+        if self.find_all and (self.each or examples < _MIN_FIND_ALL_EXAMPLES):
             raise LandSiftError(
                 "Finding all needs one ranking and at least three right examples; "
                 "mark or give more, and some wrong ones too."
@@ -91,6 +98,7 @@ class HashOptions:
     """What to train: a "triplet" hash of `bits` on labels, or a "vqvae" for the integer index."""
 
     training: str = TRAININGS[0]
+    # The length at which the learned hash was tuned, on UC Merced.
     bits: int = 32
     encoder: EncoderOptions = field(default_factory=EncoderOptions)
 
@@ -104,6 +112,7 @@ class EvaluationOptions:
     """What to compare.
 
     Attributes:
+        # mAP@20, as throughout docs/benchmarks.md.
         top: How many results of each query are scored.
         split: With "60:40" a random 40 % of each class searches itself; "in order", the last 40 %.
             With "4:3:3" 30 % is tested, of which a third searches the rest. The first part trains.

@@ -60,6 +60,7 @@ class ClassPanel(QWidget):
     def show_classes(
         self, counts: Mapping[str, int], mapped: Sequence[ClassArea], select: str | None = None
     ) -> None:
+        """List each class with its number of examples, and its colour and area if it is mapped."""
         areas, select = {entry.name: entry for entry in mapped}, select or self.selected
         self.list.clear()
         for name, count in counts.items():

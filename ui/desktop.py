@@ -20,6 +20,9 @@ from .landcover_dock import LandCoverDock
 from .search_dock import SearchDock
 from .setup_dialog import SetupDialog
 
+# Long enough to be noticed after QGIS has started. The toolbar offers Set up afterwards.
+_SETUP_MESSAGE_SECONDS = 20
+
 
 class Desktop:
     def __init__(self, iface: QgisInterface, engine: Engine) -> None:
@@ -34,12 +37,12 @@ class Desktop:
         self._toolbar, self._menu = iface.addToolBar("LandSift"), QMenu("LandSift", window)
         self._toolbar.setObjectName("LandSiftToolbar")
         for name, dock in self.docks.items():
-            _let_scroll(dock)
+            _make_scrollable(dock)
             iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, dock)
             dock.hide()
             action = dock.toggleViewAction()
             action.setIcon(icon(name))
-            action.toggled.connect(partial(self._opened, dock))
+            action.toggled.connect(partial(self._on_dock_toggled, dock))
             self._toolbar.addAction(action)
             self._menu.addAction(action)
         self._menu.addSeparator()
@@ -51,7 +54,7 @@ class Desktop:
         self._toolbar.addAction(self._menu.addAction(icon("setup"), tr("Set up…"), self.setup.show))
         iface.rasterMenu().addMenu(self._menu)
         if not chosen_python():
-            self._invite()
+            self._offer_setup()
 
     def close(self) -> None:
         self._iface.rasterMenu().removeAction(self._menu.menuAction())
@@ -71,7 +74,7 @@ class Desktop:
         self.modeler = ModelerDialog.create(model)
         self.modeler.show()
 
-    def _opened(self, dock: QgsDockWidget, shown: bool) -> None:
+    def _on_dock_toggled(self, dock: QgsDockWidget, shown: bool) -> None:
         if not shown:
             return
         window = self._iface.mainWindow()
@@ -91,16 +94,16 @@ class Desktop:
         if not chosen_python():
             self.setup.show()
 
-    def _invite(self) -> None:
+    def _offer_setup(self) -> None:
         bar, button = self._iface.messageBar(), QPushButton(tr("Set up…"))
         message = bar.createMessage("LandSift", tr("One download is needed before the first run."))
         message.layout().addWidget(button)
         button.clicked.connect(self.setup.show)
-        bar.pushWidget(message, Qgis.MessageLevel.Info, 20)
+        bar.pushWidget(message, Qgis.MessageLevel.Info, _SETUP_MESSAGE_SECONDS)
 
 
-def _let_scroll(dock: QgsDockWidget) -> None:
-    """Beside other panels, a dock must not push the window off a small screen."""
+def _make_scrollable(dock: QgsDockWidget) -> None:
+    """Put a dock's content in a scroll area, so that it cannot outgrow a small screen."""
     page, area = dock.widget(), QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
     area.setWidget(page)
     scroll_bar = area.verticalScrollBar().sizeHint().width()

@@ -41,13 +41,13 @@ class DisasterDock(QgsDockWidget):
         super().__init__(tr("Map a disaster"), parent)
         self.setObjectName("LandSiftDisasterDock")
         self._canvas, self._engine = canvas, engine
-        self._mapped: list[ClassArea] = []
-        self._added: list[int] = []
-        self._watched = ""
+        self._class_areas: list[ClassArea] = []
+        self._undo_ids: list[int] = []
+        self._watched_layer_id = ""
         self._is_stale = False
         self.runs, self.tool = TaskLane(self), RectangleTool(canvas)
         # Gathers a burst of edits into one run.
-        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._run_timer = QTimer(self, singleShot=True, interval=0)
         self.layers, self.mask = QgsMapLayerComboBox(), optional_layer_box()
         self.layers.setFilters(Qgis.LayerFilter.RasterLayer)
         self.tile_size = QgsSpinBox(suffix=tr(" px"), singleStep=32, keyboardTracking=False)
@@ -85,8 +85,8 @@ class DisasterDock(QgsDockWidget):
         self.review.answered.connect(self._add_example)
         self.closed.connect(partial(self._use_tool, False))
         self.closed.connect(self.review.pause)
-        self.runs.busyChanged.connect(self._catch_up)
-        self._soon.timeout.connect(self._catch_up)
+        self.runs.busyChanged.connect(self._run_if_stale)
+        self._run_timer.timeout.connect(self._run_if_stale)
         for changed in (self.opened, self.layers.activated, self.mask.activated):
             changed.connect(self._invalidate)
         self.tile_size.valueChanged.connect(self._invalidate)
@@ -95,7 +95,7 @@ class DisasterDock(QgsDockWidget):
         project.layersAdded.connect(self._hide_results)
         project.layersRemoved.connect(self._refresh)
         project.readProject.connect(self._refresh)
-        project.cleared.connect(self._forget)
+        project.cleared.connect(self._reset)
 
     @property
     def is_up_to_date(self) -> bool:
@@ -106,17 +106,22 @@ class DisasterDock(QgsDockWidget):
         project.layersAdded.disconnect(self._hide_results)
         project.layersRemoved.disconnect(self._refresh)
         project.readProject.disconnect(self._refresh)
-        project.cleared.disconnect(self._forget)
+        project.cleared.disconnect(self._reset)
         self.layers.layerChanged.disconnect(self._refresh)
-        self._forget()
+        self._reset()
         self._use_tool(False)
         self.tool.deleteLater()
 
     def _hide_results(self) -> None:
         hide_results(self.layers, self.mask)
 
-    def _forget(self) -> None:
-        self._mapped, self._added, self._watched, self._is_stale = [], [], "", False
+    def _reset(self) -> None:
+        self._class_areas, self._undo_ids, self._watched_layer_id, self._is_stale = (
+            [],
+            [],
+            "",
+            False,
+        )
         self.runs.cancel()
         self.review.reset()
         self._refresh()
@@ -125,9 +130,9 @@ class DisasterDock(QgsDockWidget):
         """Show the classes of the project's example layer, and follow the user's edits of it."""
         examples, has_image = ExampleLayer.find(), self.layers.currentLayer() is not None
         counts = examples.counts() if examples else {}
-        self.classes.show_classes(counts, self._mapped)
+        self.classes.show_classes(counts, self._class_areas)
         self.classes.setEnabled(has_image)
-        self.undo_button.setEnabled(bool(examples and self._added))
+        self.undo_button.setEnabled(bool(examples and self._undo_ids))
         for button in (self.click_button, self.export_button):
             button.setEnabled(has_image and bool(counts))
         if not (has_image and counts):
@@ -135,11 +140,13 @@ class DisasterDock(QgsDockWidget):
             self.review.reset()
             hints = (tr("Add a raster layer to begin."), tr("Add a class, such as flood."))
             self.status.say(hints[has_image])
-        if examples and examples.layer.id() != self._watched:
-            self._watched = examples.layer.id()
+        if examples and examples.layer.id() != self._watched_layer_id:
+            self._watched_layer_id = examples.layer.id()
             examples.layer.layerModified.connect(self._invalidate)
             examples.layer.afterRollBack.connect(self._invalidate)
-            examples.layer.afterCommitChanges.connect(self._added.clear)  # Saving changes the ids.
+            examples.layer.afterCommitChanges.connect(
+                self._undo_ids.clear
+            )  # Saving changes the ids.
 
     def _use_tool(self, wanted: bool) -> None:
         if wanted:
@@ -151,7 +158,7 @@ class DisasterDock(QgsDockWidget):
         examples = ExampleLayer.find() or ExampleLayer.create(self.layers.currentLayer().crs())
         name = next((old for old in examples.counts() if old.casefold() == name.casefold()), name)
         examples.add_class(name)
-        self.classes.show_classes(examples.counts(), self._mapped, select=name)
+        self.classes.show_classes(examples.counts(), self._class_areas, select=name)
         self._invalidate()
         self._use_tool(True)
 
@@ -161,38 +168,41 @@ class DisasterDock(QgsDockWidget):
         question = tr('Remove "{}" and its examples?').format(name)
         if not examples.counts().get(name) or confirm(self, question):
             examples.remove_class(name)
-            self._added.clear()
+            self._undo_ids.clear()
             self._invalidate()
 
-    def _add_clicked(self, place: QgsGeometry) -> None:
+    def _add_clicked(self, geometry: QgsGeometry) -> None:
         self.tool.clear()
         settings, layer = self._canvas.mapSettings(), self.layers.currentLayer()
         if not settings.layerExtentToOutputExtent(layer, layer.extent()).contains(
-            place.centroid().asPoint()
+            geometry.centroid().asPoint()
         ):
             self.status.warn(tr("That is outside the image."))
         elif name := self.classes.selected:
-            self._add_example(place, settings.destinationCrs(), name)
+            self._add_example(geometry, settings.destinationCrs(), name)
 
     def _add_example(
-        self, place: QgsGeometry, crs: QgsCoordinateReferenceSystem, name: str
+        self, geometry: QgsGeometry, crs: QgsCoordinateReferenceSystem, name: str
     ) -> None:
         if examples := ExampleLayer.find():
-            self._added.append(examples.add(place, crs, name))
+            self._undo_ids.append(examples.add(geometry, crs, name))
             self._invalidate()
 
     def _undo(self) -> None:
         if examples := ExampleLayer.find():
-            examples.remove([self._added.pop()])
+            examples.remove([self._undo_ids.pop()])
             self._invalidate()
 
     def _invalidate(self) -> None:
         self._is_stale = True
         self._refresh()
-        self._soon.start()
+        self._run_timer.start()
 
-    def _catch_up(self) -> None:
-        """Run once the running job has ended: it may be encoding the scene, which is not lost."""
+    def _run_if_stale(self) -> None:
+        """Classify again if the inputs changed and no job is running.
+
+        A running job is not cancelled, since it may be encoding the scene for all later runs.
+        """
         examples = ExampleLayer.find()
         if self.runs.is_busy or not (self._is_stale and self.isVisible()):
             return
@@ -204,18 +214,18 @@ class DisasterDock(QgsDockWidget):
         except LandSiftError as error:
             self.status.warn(str(error))
             return
-        marks, options = Examples(examples.places()), FewShotOptions(tuple(examples.counts()))
+        labelled, options = Examples(examples.places()), FewShotOptions(tuple(examples.counts()))
         output = Path(QgsProcessingUtils.generateTempFilename("classes.tif"))
 
         def work(task: JobTask) -> None:
-            task.show(self._show, task.jobs.preview_few_shot(scene, marks, output, options))
+            task.show(self._show, task.jobs.preview_few_shot(scene, labelled, output, options))
 
         title, status = tr("Classifying"), self.status
         status.say(f"{title}…")
         self.runs.start(JobTask(title, self._engine, work, status.warn, status.say))
 
     def _scene(self) -> SceneInput:
-        """Use the search's index if the layer has one; else only the tiles needed are encoded."""
+        """Describe the chosen image, with its search index unless tile size or bands are set."""
         layer, mask, size = (
             self.layers.currentLayer(),
             self.mask.currentLayer(),
@@ -230,7 +240,7 @@ class DisasterDock(QgsDockWidget):
         )
 
     def _show(self, preview: Preview) -> None:
-        self._mapped = preview.classes
+        self._class_areas = preview.classes
         show_preview(preview)
         self.review.offer(preview)
         if examples := ExampleLayer.find():

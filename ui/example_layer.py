@@ -32,7 +32,7 @@ _NAMES = "landsift/classes"
 
 
 class ExampleLayer:
-    """While the user edits the layer, changes join that edit session; otherwise they are saved."""
+    """Changes go to the layer's edit buffer while the user edits it, and else to its file."""
 
     def __init__(self, layer: QgsVectorLayer) -> None:
         self.layer = layer
@@ -61,12 +61,12 @@ class ExampleLayer:
         """Return every class, also those without examples, with its number of examples."""
         return {
             **dict.fromkeys(self._names(), 0),
-            **Counter(class_name(f[FIELD]) for f in self._named()),
+            **Counter(class_name(f[FIELD]) for f in self._labelled_features()),
         }
 
     def places(self) -> LabelledRegions:
-        regions = regions_of(named := self._named(), self.layer.crs())
-        return LabelledRegions(regions, tuple(class_name(feature[FIELD]) for feature in named))
+        regions = regions_of(features := self._labelled_features(), self.layer.crs())
+        return LabelledRegions(regions, tuple(class_name(feature[FIELD]) for feature in features))
 
     def add_class(self, name: str) -> None:
         self._set_names([*self.counts(), name])
@@ -75,9 +75,9 @@ class ExampleLayer:
         self._set_names([other for other in self.counts() if other != name])
         self.remove([f.id() for f in self._features() if class_name(f[FIELD]) == name])
 
-    def add(self, place: QgsGeometry, crs: QgsCoordinateReferenceSystem, name: str) -> int:
-        """Add an example in the middle of `place`, and return its id."""
-        point, feature = place.centroid(), QgsFeature(self.layer.fields())
+    def add(self, geometry: QgsGeometry, crs: QgsCoordinateReferenceSystem, name: str) -> int:
+        """Add an example at the centroid of `geometry`, and return its feature id."""
+        point, feature = geometry.centroid(), QgsFeature(self.layer.fields())
         point.transform(QgsCoordinateTransform(crs, self.layer.crs(), QgsProject.instance()))
         feature.setGeometry(point)
         feature[FIELD] = name
@@ -91,24 +91,24 @@ class ExampleLayer:
         self._changed()
 
     def colour(self, classes: Sequence[ClassArea]) -> None:
-        look = {"outline_color": "white", "outline_width": "0.5", "size": "3"}
+        style = {"outline_color": "white", "outline_width": "0.5", "size": "3"}
         names = self.counts()
         categories = [
             QgsRendererCategory(
                 c.name,
-                QgsMarkerSymbol.createSimple({**look, "color": c.colour}),
+                QgsMarkerSymbol.createSimple({**style, "color": c.colour}),
                 legend_text(c.name),
             )
             for c in classes
             if c.name in names
         ]
         # Shows an example whose class the next result has yet to colour.
-        blank = QgsMarkerSymbol.createSimple({**look, "color": "black"})
+        blank = QgsMarkerSymbol.createSimple({**style, "color": "black"})
         categories.append(QgsRendererCategory(None, blank, tr("new")))
         self.layer.setRenderer(QgsCategorizedSymbolRenderer(FIELD, categories))
         self.layer.triggerRepaint()
 
-    def _named(self) -> list[QgsFeature]:
+    def _labelled_features(self) -> list[QgsFeature]:
         return [f for f in self._features() if class_name(f[FIELD]) and not f.geometry().isEmpty()]
 
     def _features(self) -> list[QgsFeature]:

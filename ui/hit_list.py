@@ -19,7 +19,8 @@ from ..algorithms.features import polygon, result_crs
 from ..options.results import Hit, SearchResult
 from .layers import go_to
 
-_SIDE = 78
+# Small enough for several columns in a narrow dock. Thumbnails arrive larger, and are scaled down.
+_THUMBNAIL_PIXELS = 78
 
 
 class HitList(QListWidget):
@@ -33,7 +34,7 @@ class HitList(QListWidget):
         self.setViewMode(QListView.ViewMode.IconMode)
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setMovement(QListView.Movement.Static)
-        self.setIconSize(QSize(_SIDE, _SIDE))
+        self.setIconSize(QSize(_THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS))
         self.setUniformItemSizes(True)
         self.setSpacing(2)
         self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
@@ -43,7 +44,7 @@ class HitList(QListWidget):
     def show_hits(self, result: SearchResult, marks: Mapping[int, bool]) -> None:
         self.clear()
         self._hits, self._crs = result.hits, result_crs(result)
-        blank = QPixmap(_SIDE, _SIDE)
+        blank = QPixmap(_THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS)
         blank.fill(QColor(128, 128, 128, 60))
         for hit in result.hits:
             label = "✓" if marks.get(hit.tile) else f"#{hit.rank}"
@@ -52,10 +53,11 @@ class HitList(QListWidget):
                 item.setBackground(QColor(26, 150, 65, 110))
             item.setToolTip(f"<p>{html.escape(Path(hit.source).name)}</p>")
 
-    def show_thumbnails(self, start: int, pictures: Sequence[str]) -> None:
-        for row, picture in enumerate(pictures, start):
+    def show_thumbnails(self, start: int, jpegs: Sequence[str]) -> None:
+        """Set the icons of the rows from `start` on, from base64-encoded JPEGs."""
+        for row, jpeg in enumerate(jpegs, start):
             pixmap = QPixmap()
-            pixmap.loadFromData(base64.b64decode(picture))
+            pixmap.loadFromData(base64.b64decode(jpeg))
             self.item(row).setIcon(QIcon(pixmap))
 
     def selected_tiles(self) -> list[int]:

@@ -25,6 +25,8 @@ from .status import Status, confirm
 from .tasks import JobTask, TaskLane
 from .tool_dialogs import open_tool
 
+# The pixel size proposed for an online layer without one of its own. It shows single buildings;
+# half of it would fetch four times the pixels.
 _ONLINE_METRES = 0.5
 
 
@@ -58,14 +60,14 @@ class IndexPanel(QWidget):
         self._hide_result_layers()
 
     def _lay_out(self) -> None:
-        self._offer = QWidget()
-        buttons = QHBoxLayout(self._offer)
+        self._build_buttons = QWidget()
+        buttons = QHBoxLayout(self._build_buttons)
         buttons.addWidget(self.build_button, stretch=1)
         buttons.addWidget(self.options_button)
         form = QFormLayout(self)
         form.addRow(tr("Layer"), self.layers)
         form.addRow(tr("Index"), self.file)
-        for widget in (self.status, self._offer, self.build_status):
+        for widget in (self.status, self._build_buttons, self.build_status):
             form.addRow(widget)
         for layout in (buttons, form):
             layout.setContentsMargins(0, 0, 0, 0)
@@ -106,7 +108,7 @@ class IndexPanel(QWidget):
     def refresh(self) -> None:
         """Look at the current layer's index. A hidden panel starts no worker."""
         self._checks.cancel()
-        self._offer.hide()
+        self._build_buttons.hide()
         self._set_ready(False)
         layer = self.layers.currentLayer()
         self.file.setEnabled(layer is not None)
@@ -120,30 +122,32 @@ class IndexPanel(QWidget):
 
     def check(self) -> None:
         """Ask the worker whether the index can be searched, which also warms it up."""
-        work = partial(self._examine, self.raster(), self.index)
+        work = partial(self._inspect_index, self.raster(), self.index)
         title = tr("Opening the index")
         self.status.say(f"{title}…")
-        self._checks.start(JobTask(title, self._engine, work, self._refuse, self.status.say))
+        self._checks.start(
+            JobTask(title, self._engine, work, self._show_index_error, self.status.say)
+        )
 
-    def _examine(self, raster: RasterInput | None, index: Path, task: JobTask) -> None:
+    def _inspect_index(self, raster: RasterInput | None, index: Path, task: JobTask) -> None:
         if index.exists():
-            task.show(self._accept, task.jobs.prepare_search(index=index))
+            task.show(self._show_summary, task.jobs.prepare_search(index=index))
         elif raster is None:
             task.show(self._offer_build, tr("an area that you choose, fetched from the layer"))
         else:
             task.show(self._offer_build, task.jobs.preview_index(rasters=[raster]))
 
-    def _accept(self, summary: IndexSummary) -> None:
+    def _show_summary(self, summary: IndexSummary) -> None:
         self.status.say(tr("{:,} tiles, encoded with {}.").format(summary.tiles, summary.encoder))
         self._set_ready(True)
 
     def _offer_build(self, plan: str) -> None:
         self.status.say(tr("This layer has no index yet. It would hold {}.").format(plan))
-        self._offer.show()
+        self._build_buttons.show()
 
-    def _refuse(self, message: str) -> None:
+    def _show_index_error(self, message: str) -> None:
         self.status.warn(message)
-        self._offer.show()
+        self._build_buttons.show()
         self._set_ready(False)
 
     def _build(self) -> None:
@@ -171,7 +175,7 @@ class IndexPanel(QWidget):
         self.build_status.warn(message)
 
     def _show_building(self, building: bool) -> None:
-        self._offer.setEnabled(not building)
+        self._build_buttons.setEnabled(not building)
         if not building:
             if not self._build_failed:
                 self.build_status.say(tr("Stopped. Build again to resume."))

@@ -14,7 +14,8 @@ from qgis.core import (
 from qgis.gui import QgsMapCanvas, QgsMapLayerComboBox
 from qgis.PyQt.QtWidgets import QComboBox
 
-_SURROUNDINGS = 4
+# The view is this many times as wide as the tile, to show it in its context.
+_ZOOM_OUT_FACTOR = 4
 
 
 def optional_layer_box() -> QgsMapLayerComboBox:
@@ -34,11 +35,12 @@ def shown_bands(layer: QgsRasterLayer) -> tuple[int, ...] | None:
 
 
 def go_to(canvas: QgsMapCanvas, outline: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> None:
+    """Zoom the canvas to `outline`, which is in `crs`, and flash it."""
     outline, target = QgsGeometry(outline), canvas.mapSettings().destinationCrs()
     try:
         outline.transform(QgsCoordinateTransform(crs, target, QgsProject.instance()))
     except QgsCsException:  # The place does not exist on this map.
         return
-    canvas.setExtent(outline.boundingBox().scaled(_SURROUNDINGS))
+    canvas.setExtent(outline.boundingBox().scaled(_ZOOM_OUT_FACTOR))
     canvas.refresh()
     canvas.flashGeometries([outline], flashes=1)

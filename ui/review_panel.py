@@ -23,7 +23,7 @@ class ReviewPanel(QGroupBox):
     def __init__(self, canvas: QgsMapCanvas) -> None:
         super().__init__(tr("Least certain tiles"))
         self._canvas, self._crs = canvas, QgsCoordinateReferenceSystem()
-        self._doubts: list[UncertainTile] = []
+        self._uncertain: list[UncertainTile] = []
         self._seen: list[list[list[float]]] = []
         self._outline: QgsRubberBand | None = None
         self.label = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
@@ -39,7 +39,7 @@ class ReviewPanel(QGroupBox):
         self.reset()
 
     def reset(self) -> None:
-        self._doubts, self._seen = [], []
+        self._uncertain, self._seen = [], []
         self.setEnabled(False)
         self.pause()
 
@@ -53,7 +53,7 @@ class ReviewPanel(QGroupBox):
             widget.setEnabled(False)
 
     def offer(self, preview: Preview) -> None:
-        self._doubts, self._crs = preview.uncertain, result_crs(preview)
+        self._uncertain, self._crs = preview.uncertain, result_crs(preview)
         self._set_answers(entry.name for entry in preview.classes if entry.name != UNKNOWN_NAME)
         self.setEnabled(True)
 
@@ -65,20 +65,20 @@ class ReviewPanel(QGroupBox):
 
     def _next(self) -> None:
         self.pause()
-        doubt = next((doubt for doubt in self._doubts if doubt.corners not in self._seen), None)
-        if doubt is None:
+        tile = next((tile for tile in self._uncertain if tile.corners not in self._seen), None)
+        if tile is None:
             self.label.setText(tr("You have seen them all."))
             self._seen.clear()
             return
-        self._seen.append(doubt.corners)
+        self._seen.append(tile.corners)
         self._outline = QgsRubberBand(self._canvas, Qgis.GeometryType.Polygon)
         self._outline.setStrokeColor(QColor("#ffea00"))
         self._outline.setWidth(3)
-        self._outline.setToGeometry(polygon(doubt.corners), self._crs)
-        go_to(self._canvas, polygon(doubt.corners), self._crs)
+        self._outline.setToGeometry(polygon(tile.corners), self._crs)
+        go_to(self._canvas, polygon(tile.corners), self._crs)
         question = tr("The outlined tile is mapped as {} ({:.0%} sure). What is it?")
-        self.label.setText(question.format(doubt.name, doubt.confidence))
-        self.answer.setCurrentText(doubt.name)
+        self.label.setText(question.format(tile.name, tile.confidence))
+        self.answer.setCurrentText(tile.name)
         self.next_button.setText(tr("Skip"))
         for widget in (self.answer, self.confirm_button):
             widget.setEnabled(True)

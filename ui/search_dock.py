@@ -25,6 +25,7 @@ from .rectangle_tool import RectangleTool
 from .status import Status
 from .tasks import JobTask, TaskLane
 
+# Per request: fewer show the first ones sooner, and more need fewer round trips to the worker.
 _THUMBNAILS_AT_ONCE = 16
 
 
@@ -55,14 +56,14 @@ class SearchDock(QgsDockWidget):
         self.query.draw_button.clicked.connect(self._use_tool)
         self.index_panel.readyChanged.connect(self._set_ready)
         self.closed.connect(partial(self._use_tool, False))
-        QgsProject.instance().cleared.connect(self._forget)
+        QgsProject.instance().cleared.connect(self._reset)
 
     def _lay_out(self) -> None:
         row = QHBoxLayout()
         for button in (self.right_button, self.wrong_button, self.all_button):
             row.addWidget(button)
-        self._judging = QWidget(enabled=False)
-        self._judging.setLayout(row)
+        self._mark_buttons = QWidget(enabled=False)
+        self._mark_buttons.setLayout(row)
         row.setContentsMargins(0, 0, 0, 0)
         self.setWidget(QWidget())
         column = QVBoxLayout(self.widget())
@@ -70,10 +71,10 @@ class SearchDock(QgsDockWidget):
         column.addWidget(self.query)
         column.addWidget(self.status)
         column.addWidget(self.hits, stretch=1)
-        column.addWidget(self._judging)
+        column.addWidget(self._mark_buttons)
 
     def shut_down(self) -> None:
-        QgsProject.instance().cleared.disconnect(self._forget)
+        QgsProject.instance().cleared.disconnect(self._reset)
         self.index_panel.shut_down()
         self.searches.cancel()
         self._use_tool(False)
@@ -86,7 +87,7 @@ class SearchDock(QgsDockWidget):
             self.searches.cancel()
             self.hits.clear()
             self.query.marks.clear()
-            self._judging.setEnabled(False)
+            self._mark_buttons.setEnabled(False)
             self._use_tool(False)
 
     def _use_tool(self, wanted: bool) -> None:
@@ -96,7 +97,7 @@ class SearchDock(QgsDockWidget):
         else:
             self._canvas.unsetMapTool(self.tool)
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self.searches.cancel()
         self.hits.clear()
         self.query.clear()
@@ -137,14 +138,14 @@ class SearchDock(QgsDockWidget):
         self.status.say(message.format(count))
 
     def _find(self, index: Path, query: Query, task: JobTask) -> None:
-        """Runs in the background. The hits come first; pictures follow as they are made."""
+        """Search in the background. Show the hits first, and thumbnails as they arrive."""
         result = task.jobs.search_similar(index=index, query=query)
         task.show(self._show_hits, result)
         tiles = [hit.tile for hit in result.hits]
         for start in range(0, len(tiles), _THUMBNAILS_AT_ONCE):
             batch = tiles[start : start + _THUMBNAILS_AT_ONCE]
-            pictures = task.jobs.render_thumbnails(index=index, tiles=batch)
-            task.show(self.hits.show_thumbnails, start, pictures)
+            thumbnails = task.jobs.render_thumbnails(index=index, tiles=batch)
+            task.show(self.hits.show_thumbnails, start, thumbnails)
             if start == 0 and result.heatmap:
                 output = Path(QgsProcessingUtils.generateTempFilename("similarity.tif"))
                 heatmap = task.jobs.write_heatmap(
@@ -155,7 +156,7 @@ class SearchDock(QgsDockWidget):
     def _show_hits(self, result: SearchResult) -> None:
         self.query.revision = result.revision
         self.hits.show_hits(result, self.query.marks)
-        self._judging.setEnabled(True)
+        self._mark_buttons.setEnabled(True)
         result_layers.show_hits(result)
         self.status.say(
             tr("{} places, best first. Mark some right or wrong to improve them.").format(

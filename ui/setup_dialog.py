@@ -36,7 +36,7 @@ from .tasks import JobTask, TaskLane
 class SetupDialog(QDialog):
     def __init__(self, engine: Engine, parent: QWidget) -> None:
         super().__init__(parent, windowTitle=tr("Set up LandSift"), minimumWidth=480)
-        self._engine, self._facts = engine, list[str]()
+        self._engine, self._diagnostics = engine, list[str]()
         self.runs = TaskLane(self)
         self.build, self.status = QComboBox(), Status(self.runs)
         for build, title in (
@@ -134,8 +134,12 @@ class SetupDialog(QDialog):
         )
 
     def _show(self, info: WorkerInfo) -> None:
-        self._facts = [info.python, *map(" ".join, info.versions.items()), f"{info.cores} cores"]
-        self._facts += filter(None, [info.device, info.problem])
+        self._diagnostics = [
+            info.python,
+            *map(" ".join, info.versions.items()),
+            f"{info.cores} cores",
+        ]
+        self._diagnostics += filter(None, [info.device, info.problem])
         if info.device:
             ready = tr("Ready for all jobs, on the {}.").format(info.device.upper())
             self.status.say(f"{ready} {info.problem}".strip())
@@ -146,5 +150,7 @@ class SetupDialog(QDialog):
 
     def _copy(self) -> None:
         about = [f"LandSift {pluginMetadata('landsift', 'version')}", f"QGIS {Qgis.version()}"]
-        text = "\n".join([*about, platform.platform(), *self._facts, self.status.label.text()])
+        text = "\n".join(
+            [*about, platform.platform(), *self._diagnostics, self.status.label.text()]
+        )
         QApplication.clipboard().setText(text.replace(str(Path.home()), "~"))

@@ -67,7 +67,7 @@ class Status(QWidget):
 
 
 def confirm(parent: QWidget, question: str) -> bool:
-    """Ask in plain text, whatever the names in it look like."""
+    """Ask a yes-or-no question. It is plain text, so markup in a name is not rendered."""
     buttons = QMessageBox.StandardButton
     box = QMessageBox(
         QMessageBox.Icon.Question, "LandSift", question, buttons.Yes | buttons.No, parent

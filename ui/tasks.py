@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 
 
 class JobTask(QgsTask):
-    """Calls `work(task)` in a thread, which runs `jobs` and reaches the UI by `show`."""
+    """Calls `work(task)` in a background thread.
+
+    `work` runs jobs through `task.jobs`, and updates the UI through `task.show`. QGIS asks before
+    it quits during a `lengthy` task, and announces its end.
+    """
 
     shown = pyqtSignal(object)
 
@@ -44,6 +48,7 @@ class JobTask(QgsTask):
         return self._engine.jobs(self.report, self.isCanceled)
 
     def show(self, callback: Callable[[Unpack[_Ts]], None], *arguments: Unpack[_Ts]) -> None:
+        """Call `callback(*arguments)` on the main thread."""
         self.shown.emit(partial(callback, *arguments))
 
     def run(self) -> bool:
@@ -63,9 +68,9 @@ class JobTask(QgsTask):
 
 
 class TaskLane(QObject):
-    """Runs one task at a time, so that each finds the worker that the last one left warm.
+    """Runs one task at a time, so that each reuses the warm worker of the one before.
 
-    Only the newest task is heard: what an earlier one still has to show is dropped.
+    Only the newest task updates the UI: the pending callbacks of an earlier one are dropped.
     """
 
     progressed = pyqtSignal(float)
@@ -75,7 +80,7 @@ class TaskLane(QObject):
         super().__init__(parent)
         self._running: JobTask | None = None
         self._waiting: JobTask | None = None
-        self._heard = False
+        self._shows_results = False
 
     @property
     def is_busy(self) -> bool:
@@ -86,25 +91,25 @@ class TaskLane(QObject):
         self.cancel()
         self._waiting = task
         if self._running is None:
-            self._advance()
+            self._start_next()
 
     def cancel(self) -> None:
-        self._waiting, self._heard = None, False
+        self._waiting, self._shows_results = None, False
         if self._running is not None:
             self._running.cancel()
 
     @pyqtSlot()
-    def _advance(self) -> None:
-        self._running, self._waiting, self._heard = self._waiting, None, True
+    def _start_next(self) -> None:
+        self._running, self._waiting, self._shows_results = self._waiting, None, True
         if (task := self._running) is not None:
             task.shown.connect(self._show)
             task.progressChanged.connect(self.progressed)
-            task.taskCompleted.connect(self._advance)
-            task.taskTerminated.connect(self._advance)
+            task.taskCompleted.connect(self._start_next)
+            task.taskTerminated.connect(self._start_next)
             QgsApplication.taskManager().addTask(task)
         self.busyChanged.emit(self.is_busy)
 
     @pyqtSlot(object)
     def _show(self, callback: Callable[[], None]) -> None:
-        if self._heard:
+        if self._shows_results:
             callback()

@@ -8,7 +8,7 @@ from qgis.PyQt.QtWidgets import QDialog
 
 
 def open_tool(name: str, values: Mapping[str, object]) -> QDialog:
-    """The caller must keep the dialog, or it is collected while open."""
+    """Show and return a tool's dialog. The caller must keep it, or it is collected while open."""
     import processing  # Slow, and not needed while QGIS starts.
 
     dialog = processing.createAlgorithmDialog(f"landsift:{name}", values)
