@@ -1,4 +1,4 @@
-"""Find what is wrong with a scene without labels, and say what it looks like."""
+"""Score tiles for anomalies without labels, and name the anomalies by zero-shot classification."""
 
 from __future__ import annotations
 
@@ -22,11 +22,12 @@ from ..scenes.tiles import in_area, offered_encoder, with_surroundings
 from ..words.catalogue import ANOMALY, CLOUD, Catalogue
 from ..words.lexicon import Lexicon
 from .dates import open_dates
-from .scoring import Reading, change, outlier_scores
+from .scoring import ZeroShotScores, change_scores, outlier_scores
 
-_PLAIN_NAMES = (NORMAL, CLOUD, UNUSUAL)
-# Past this lead of an ordinary description, a tile resembles no anomaly.
-_ORDINARY_LEAD = 3.5
+_GENERIC_NAMES = (NORMAL, CLOUD, UNUSUAL)
+# In CLIP logits. If an ordinary description beats every anomaly by more, which is odds of 33 to 1,
+# the tile is only "unusual". More names more tiles, and more of them wrongly.
+_MAX_ORDINARY_MARGIN = 3.5
 
 
 @writes("heatmap", "areas")
@@ -52,20 +53,23 @@ def find_anomalies(
         with_surroundings(scene, sources), sources, before, before_mask, encoder, progress
     )
     lexicon = Lexicon(catalogue, encoder, progress) if reads_text(encoder) else None
-    readings = [Reading.of(date, lexicon, progress) for date in dates]
-    tiles, is_cloud = dates[0], np.any([reading.is_cloud for reading in readings], axis=0)
-    excess = np.zeros(len(is_cloud), np.float32)
+    zero_shot = [ZeroShotScores.of(date, lexicon, progress) for date in dates]
+    tiles, is_cloud = dates[0], np.any([date.is_cloud for date in zero_shot], axis=0)
+    ratios = np.zeros(len(is_cloud), np.float32)
     for level in np.unique(tiles.levels[~is_cloud]):
         clear = np.flatnonzero(~is_cloud & (tiles.levels == level))
         if before:
-            excess[clear] = change(readings[0], readings[1], clear, progress)
+            ratios[clear] = change_scores(zero_shot[0], zero_shot[1], clear, progress)
         else:
-            excess[clear] = outlier_scores(readings[0], clear, progress)
-    scores = np.square(excess) / (1 + np.square(excess))
-    names = [*_PLAIN_NAMES, *(entry.name for entry in catalogue.entries if entry.kind == ANOMALY)]
+            ratios[clear] = outlier_scores(zero_shot[0], clear, progress)
+    # From 0 to 1, such that a tile at the threshold scores 0.5.
+    scores = np.square(ratios) / (1 + np.square(ratios))
+    names = [*_GENERIC_NAMES, *(entry.name for entry in catalogue.entries if entry.kind == ANOMALY)]
     labels = np.where(is_cloud, names.index(CLOUD), names.index(NORMAL))
-    if (found := scores >= 0.5).any():
-        labels[found] = _kinds(readings[0].leads[found]) if lexicon else names.index(UNUSUAL)
+    if (is_anomaly := scores >= 0.5).any():
+        labels[is_anomaly] = (
+            _name_anomalies(zero_shot[0].margins[is_anomaly]) if lexicon else names.index(UNUSUAL)
+        )
     tiles, inside = in_area(tiles, scene, sources)
     labels, scores = labels[inside], scores[inside]
     if heatmap:
@@ -74,8 +78,13 @@ def find_anomalies(
     return Labelling(tiles, [names[number] for number in used], labels, scores).scene_map(areas)
 
 
-def _kinds(leads: NDArray[np.float32]) -> NDArray[np.intp]:
-    """Name the found tiles. A scene mostly has one disaster, so all of them get half the say."""
-    blended = (leads + leads.mean(axis=0)) / 2
-    named = len(_PLAIN_NAMES) + blended.argmax(axis=1)
-    return np.where(blended.max(axis=1) > -_ORDINARY_LEAD, named, _PLAIN_NAMES.index(UNUSUAL))
+def _name_anomalies(margins: NDArray[np.float32]) -> NDArray[np.intp]:
+    """Return an index into the class names for each row of (tiles, anomalies) `margins`.
+
+    A scene mostly has one disaster, so each tile's margins are averaged with the mean of all.
+    """
+    blended = (margins + margins.mean(axis=0)) / 2
+    named = len(_GENERIC_NAMES) + blended.argmax(axis=1)
+    return np.where(
+        blended.max(axis=1) > -_MAX_ORDINARY_MARGIN, named, _GENERIC_NAMES.index(UNUSUAL)
+    )

@@ -60,9 +60,9 @@ def preview_few_shot(
     """Write the same classes as a small raster, and list the least certain tiles."""
     check_geotiff(output)
     fit = _fit(scene, examples, options, progress)
-    unasked = fit.labelling.scene.cells.finest.copy()
-    unasked[fit.marked] = False
-    return fit.labelling.preview(output, unasked)
+    candidates = fit.labelling.scene.cells.finest.copy()
+    candidates[fit.example_tiles] = False
+    return fit.labelling.preview(output, candidates)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class _Fit:
     head: Head
     header: Header
     module: ModelFile | None
-    marked: list[int]
+    example_tiles: list[int]
 
 
 def _fit(
@@ -86,33 +86,37 @@ def _fit(
     learner = _learner(options, pretrained, module, progress)
     given = embed_examples(windows, encoder, scene.encoder.full_precision, progress, options.names)
     learner.describe(given)  # To fail before the long part.
-    wider = open_tiles(with_surroundings(scene, sources), sources, encoder, progress)
-    tiles, inside = in_area(wider, scene, sources)
-    names, head = learner.fit(given, wider.sample, progress)
+    surroundings = open_tiles(with_surroundings(scene, sources), sources, encoder, progress)
+    tiles, inside = in_area(surroundings, scene, sources)
+    names, head = learner.fit(given, surroundings.sample, progress)
     if not options.unknown:
         head = replace(head, prototypes=None)
     counts = (*given.counts().tolist(), 0)[: len(names)]
     scale = TileScale.of(sources[0].raster.grid, sources[0].tile_size)
     header = Header("classifier", pretrained, tuple(names), counts, scale)
-    labels, confidence = head.decide(wider.products)
+    labels, confidence = head.decide(surroundings.products)
     labels, confidence = labels[inside], confidence[inside]
-    marks = _marks(tiles, windows, given.labels.tolist())
-    for position, label in marks.items():
+    example_tiles = _example_tiles(tiles, windows, given.labels.tolist())
+    for position, label in example_tiles.items():
         if labels[position] != label:
             labels[position], confidence[position] = label, 1
-    return _Fit(Labelling(tiles, names, labels, confidence), head, header, module, list(marks))
+    return _Fit(
+        Labelling(tiles, names, labels, confidence), head, header, module, list(example_tiles)
+    )
 
 
-def _marks(tiles: TiledScene, windows: list[LabelledWindow], labels: list[int]) -> dict[int, int]:
-    """Return the class of each tile that has an example in it: the user knows best."""
+def _example_tiles(
+    tiles: TiledScene, windows: list[LabelledWindow], labels: list[int]
+) -> dict[int, int]:
+    """Map the position of each tile that contains an example to that example's class."""
     numbers = {source.scene.path: number for number, source in enumerate(tiles.index.sources)}
-    marks: dict[int, int] = {}
+    example_tiles: dict[int, int] = {}
     for example, label in zip(windows, labels, strict=True):
         left, top, width, height = example.window
         if example.raster.path in numbers:
-            spot = (numbers[example.raster.path], left + width // 2, top + height // 2)
-            marks |= dict.fromkeys(tiles.cells.at(*spot), label)
-    return marks
+            centre = (numbers[example.raster.path], left + width // 2, top + height // 2)
+            example_tiles |= dict.fromkeys(tiles.cells.at(*centre), label)
+    return example_tiles
 
 
 def _rasters_and_examples(

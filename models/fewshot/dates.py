@@ -1,4 +1,4 @@
-"""The tiles that show the ground without gaps on one date, or on each of two."""
+"""Open the tiles that have data on one date, or on both of two."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ from ..encoders.identity import EncoderIdentity
 from ..scenes.rasters import TiledRaster
 from ..scenes.tiles import TiledScene, open_tiles
 
-_MAX_GAP = 0.05
+# The fraction of a tile that may lack data, beyond twice the scene's median. More scores more tiles
+# along edges and clouds, whose flat fill then passes for an anomaly.
+_MAX_MISSING = 0.05
 
 
 def open_dates(
@@ -39,8 +41,8 @@ def open_dates(
     now, then = (date.tiles[["left", "top", "height"]].tolist() for date in dates)
     common = set(now) & set(then)
     return [
-        date.keep(np.array([place in common for place in places]))
-        for date, places in zip(dates, (now, then), strict=True)
+        date.keep(np.array([window in common for window in windows]))
+        for date, windows in zip(dates, (now, then), strict=True)
     ]
 
 
@@ -61,6 +63,6 @@ def _earlier(
 
 
 def _without_gaps(tiles: TiledScene) -> TiledScene:
-    """A gap is painted flat, which would pass for something odd. Stripes in every tile do not."""
+    """Drop tiles with much nodata. Gaps that all tiles have, such as stripes, are allowed for."""
     missing = tiles.coverage["missing"]
-    return tiles.keep(missing <= _MAX_GAP + 2 * np.median(missing))
+    return tiles.keep(missing <= _MAX_MISSING + 2 * np.median(missing))

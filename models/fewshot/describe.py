@@ -27,8 +27,10 @@ _PROMPT = (
 )
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]+|\d+[.)])\s+")
 _THINKING = re.compile(r"<think>.*?</think>", re.DOTALL)
+# Far more than a few sentences need. It bounds the memory that a faulty service can take.
 _MAX_BYTES = 2**20
-_SECONDS = 300
+# A local model on a CPU can take minutes to load and to answer.
+_TIMEOUT_SECONDS = 300
 _REMEDIES = {
     401: "check the key",
     403: "check the key",
@@ -92,7 +94,7 @@ def _ask(url: str, endpoint: Endpoint, prompt: str) -> str:
     for name, value in endpoint.headers.items():
         request.add_unredirected_header(name, value.strip())  # A redirect must not pass the key on.
     try:
-        with urllib.request.urlopen(request, timeout=_SECONDS) as response:  # noqa: S310  # nosec B310
+        with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:  # noqa: S310  # nosec B310
             content = json.loads(response.read(_MAX_BYTES))["choices"][0]["message"]["content"]
         return _THINKING.sub("", content)
     except urllib.error.HTTPError as error:

@@ -11,11 +11,18 @@ from numpy.typing import NDArray
 from ...options.results import EpisodeScore
 
 Positions = NDArray[np.intp]
+# The usual number in few-shot benchmarks, and that of docs/benchmarks.md.
+QUERIES_PER_CLASS = 15
+# Half the width of a normal's 95 % interval, in standard deviations.
+_Z_95 = 1.96
 
 
 @dataclass(frozen=True)
 class Episode:
-    """`support` is (ways, shots). `answers` gives each query's position in `classes`."""
+    """An N-way K-shot task. `support` is (ways, shots) and `queries` (n,) positions of examples.
+
+    `classes` is (ways,), and `answers` gives each query's true class as an index into it.
+    """
 
     classes: Positions
     support: Positions
@@ -28,7 +35,7 @@ def draw_episodes(
     classes: Sequence[int],
     ways: int,
     shots: int,
-    queries: int = 15,
+    queries: int = QUERIES_PER_CLASS,
     seed: int = 0,
     groups: Positions | None = None,
 ) -> Iterator[Episode]:
@@ -38,12 +45,16 @@ def draw_episodes(
     while True:
         chosen = rng.choice(classes, min(ways, len(classes)), replace=False)
         members = [rng.permutation(np.flatnonzero(labels == label)) for label in chosen]
-        support = np.array([some[:shots] for some in members])
-        asked = [some[~np.isin(groups[some], groups[support])][:queries] for some in members]
-        answers = np.repeat(np.arange(len(chosen)), [len(some) for some in asked])
-        yield Episode(chosen, support, np.concatenate(asked), answers)
+        support = np.array([positions[:shots] for positions in members])
+        query_sets = [
+            positions[~np.isin(groups[positions], groups[support])][:queries]
+            for positions in members
+        ]
+        answers = np.repeat(np.arange(len(chosen)), [len(positions) for positions in query_sets])
+        yield Episode(chosen, support, np.concatenate(query_sets), answers)
 
 
 def summarise(method: str, accuracies: Sequence[float]) -> EpisodeScore:
-    margin = 1.96 * np.std(accuracies) / np.sqrt(len(accuracies))
+    """Return the mean accuracy over episodes, with the half-width of its 95 % interval."""
+    margin = _Z_95 * np.std(accuracies) / np.sqrt(len(accuracies))
     return EpisodeScore(method, float(np.mean(accuracies)), float(margin))

@@ -1,4 +1,8 @@
-"""From examples and names to a classifier: decide what the words and the scene may add."""
+"""Fit a classifier to examples and class names, with pseudo-labels and a background class.
+
+The defaults were chosen on ucmerced, resisc12, eurosat, anomaly5 and Santa Rosa
+(docs/benchmarks.md).
+"""
 
 from __future__ import annotations
 
@@ -18,22 +22,30 @@ from ..vectors import Vectors, unit
 from ..words.catalogue import ANOMALY, ORDINARY, Catalogue, Description
 from ..words.lexicon import Lexicon
 from .background import with_background
-from .prototypes import Evidence, Matrix, fit_prototypes, neighbour_count
+from .prototypes import Matrix, TrainingSet, fit_prototypes, neighbour_count
 
 Merge = Callable[[Sequence[str], Vectors], Vectors]
-"""Turns a class's sentences and the mean of its examples into its meaning."""
+"""Turns a class's sentences and the (d,) mean of its examples into one text embedding."""
 
-# How far another description of a tile may beat a name, for the tile to stand in for it.
-_LENIENCE = 2
-_KIN = 0.25
-_GUESSED_WORDS = 0.5
-# A name alone may take this many tiles for each that it describes best of all.
-_CLAIM = 4
+# In CLIP logits. A tile can be pseudo-labelled though another class beats the name by this much, or
+# an ordinary scene by twice this. More finds faint classes, and also absent ones.
+_LOGIT_TOLERANCE = 2
+# An ordinary description at least this similar to a name, after centring, does not compete with it:
+# "sparse residential" must not take the tiles of "residential".
+_SYNONYM_COSINE = 0.25
+# A name without a written description says less about the imagery, so its text counts half.
+_UNLISTED_NAME_WEIGHT = 0.5
+# A class without examples may take this many tiles for each that it wins zero-shot. More raises its
+# recall, until it splits the scene in two whatever that shows.
+_MAX_TILES_PER_WIN = 4
 
 
 @dataclass(frozen=True)
 class Learner:
-    """Without `lexicon` only examples count. `merge` is a trained module's."""
+    """Fits classifiers. Without `lexicon` it uses no text.
+
+    `alpha` weighs text against examples, and `merge` comes from a trained `SemanticModule`.
+    """
 
     catalogue: Catalogue
     lexicon: Lexicon | None
@@ -41,7 +53,7 @@ class Learner:
     merge: Merge | None = None
 
     def describe(self, given: Labelled) -> list[Description]:
-        """Return the description of each class, which those without examples must have."""
+        """Return each class's description. A class with neither that nor examples is an error."""
         found = [self.catalogue.describe(name) for name in given.names]
         for name, description, count in zip(given.names, found, given.counts(), strict=True):
             if not count and not (self.lexicon and description.sentences):
@@ -55,87 +67,90 @@ class Learner:
     def fit(
         self, given: Labelled, sample: SceneSample, progress: Progress = silent
     ) -> tuple[list[str], Head]:
-        """Return the classes, with one for the rest of the scene where it is needed, and a head."""
+        """Return the class names, with a background class if one is needed, and the classifier."""
         names, descriptions = list(given.names), self.describe(given)
         examples = given.vectors.reshape(-1, len(sample.centre))
         given = replace(given, vectors=examples)
-        words = self._words(given, descriptions)
-        shares, claims = self._stand_ins(given, descriptions, sample)
-        for number in np.flatnonzero(~shares.any(axis=0) & (given.counts() == 0)):
+        words = self._text_directions(given, descriptions)
+        memberships, win_counts = self._pseudo_labels(given, descriptions, sample)
+        for number in np.flatnonzero(~memberships.any(axis=0) & (given.counts() == 0)):
             progress(0, f'No tile looks like "{names[number]}"; give an example if there is one')
-        evidence = Evidence(examples, given.labels, words, shares)
+        training = TrainingSet(examples, given.labels, words, memberships)
         are_anomalies = [description.kind == ANOMALY for description in descriptions]
         needs_background = all(are_anomalies) or len(names) == 1
         if needs_background:
             is_normal = all(are_anomalies) or class_key(names[0]) == OTHER
             names.append(NORMAL if is_normal else OTHER)
             normal = self._direction(self.catalogue.describe(NORMAL), len(sample.centre))
-            claimed = sum(claims.values()) / len(sample.vectors)
-            evidence = with_background(
-                evidence, sample, normal * (is_normal and words.any()), claimed
+            zero_shot_share = sum(win_counts.values()) / len(sample.vectors)
+            training = with_background(
+                training, sample, normal * (is_normal and words.any()), zero_shot_share
             )
             progress(0, f'"{names[-1]}" is guessed from the scene; mark some of it to be sure')
-        elif not len(examples) and not shares.any():
+        elif not len(examples) and not memberships.any():
             raise LandSiftError("No tile looks like any of these names; give some examples.")
-        # Left alone, a name would split the scene in two, whatever it shows.
-        limits = {
-            number: _CLAIM * count
-            for number, count in claims.items()
+        max_tiles = {
+            number: _MAX_TILES_PER_WIN * count
+            for number, count in win_counts.items()
             if descriptions[number].name != NORMAL
         }
-        return names, fit_prototypes(replace(evidence, limits=limits), sample, self.alpha)
+        return names, fit_prototypes(replace(training, max_tiles=max_tiles), sample, self.alpha)
 
     def _direction(self, description: Description, width: int) -> Vectors:
         if not (self.lexicon and description.sentences):
             return np.zeros(width, np.float32)
         return self.lexicon.direction(self.lexicon.meaning(description), width)
 
-    def _words(self, given: Labelled, descriptions: Sequence[Description]) -> Vectors:
+    def _text_directions(self, given: Labelled, descriptions: Sequence[Description]) -> Vectors:
+        """Return (classes, d) text directions, which are zero for names that say nothing."""
         width, counts = given.vectors.shape[1], given.counts()
         words = np.array([self._direction(description, width) for description in descriptions])
-        shown = np.flatnonzero(counts).tolist()
-        means = np.array([given.vectors[given.labels == number].mean(axis=0) for number in shown])
-        for place, number in enumerate(shown):
+        with_examples = np.flatnonzero(counts).tolist()
+        means = np.array(
+            [given.vectors[given.labels == number].mean(axis=0) for number in with_examples]
+        )
+        for row, number in enumerate(with_examples):
             description = descriptions[number]
             if self.merge and self.lexicon and description.sentences:
-                meaning = self.merge(description.sentences, means[place])
+                meaning = self.merge(description.sentences, means[row])
                 words[number] = self.lexicon.direction(meaning, width)
             # An unknown name may be a code word, so it counts only if its examples bear it out.
             if not description.is_written:
-                is_apt = len(shown) > 1 and np.argmax(means @ words[number]) == place
-                words[number] *= _GUESSED_WORDS * is_apt
+                fits_examples = len(with_examples) > 1 and np.argmax(means @ words[number]) == row
+                words[number] *= _UNLISTED_NAME_WEIGHT * fits_examples
         return words
 
-    def _stand_ins(
+    def _pseudo_labels(
         self, given: Labelled, descriptions: Sequence[Description], sample: SceneSample
     ) -> tuple[Matrix, dict[int, int]]:
-        """Let the tiles that best fit a name stand in for the examples that it lacks.
+        """Pseudo-label the tiles with the best zero-shot scores for each class without examples.
 
-        Also returns how many tiles each such name describes better than any other.
+        Returns (tiles, classes) memberships of 0 or 1, and for each such class the number of tiles
+        on which it scores highest.
         """
-        shares = np.zeros((len(sample.vectors), len(descriptions)), np.float32)
+        memberships = np.zeros((len(sample.vectors), len(descriptions)), np.float32)
         if given.counts().all() or not self.lexicon:
-            return shares, {}
-        lexicon, worded = self.lexicon, [n for n, d in enumerate(descriptions) if d.sentences]
-        meanings = np.array([lexicon.meaning(descriptions[number]) for number in worded])
-        logits, claims = lexicon.logits(sample.vectors, meanings), {}
-        ordinary, middle = (
+            return memberships, {}
+        lexicon, described = self.lexicon, [n for n, d in enumerate(descriptions) if d.sentences]
+        meanings = np.array([lexicon.meaning(descriptions[number]) for number in described])
+        logits, win_counts = lexicon.logits(sample.vectors, meanings), {}
+        ordinary, centre = (
             lexicon.meanings[lexicon.of_kind(ORDINARY)],
             lexicon.meanings.mean(axis=0),
         )
-        scenes = lexicon.logits(sample.vectors, ordinary)
-        for place, number in enumerate(worded):
+        ordinary_logits = lexicon.logits(sample.vectors, ordinary)
+        for row, number in enumerate(described):
             if not given.counts()[number]:
                 is_anomaly = descriptions[number].kind == ANOMALY
-                # "Sparse residential" is no rival of "residential".
-                kinship = unit(ordinary - middle) @ unit(meanings[place] - middle)
-                rival = scenes[:, is_anomaly | (kinship < _KIN)].max(axis=1) - _LENIENCE
-                own, others = logits[:, place], np.delete(logits, place, axis=1)
-                other = others.max(axis=1, initial=-np.inf)
-                leads, wins = own - np.maximum(other, rival), own > other
+                cosines = unit(ordinary - centre) @ unit(meanings[row] - centre)
+                competes = is_anomaly | (cosines < _SYNONYM_COSINE)
+                best_ordinary = ordinary_logits[:, competes].max(axis=1) - _LOGIT_TOLERANCE
+                own, others = logits[:, row], np.delete(logits, row, axis=1)
+                best_other = others.max(axis=1, initial=-np.inf)
+                margins, wins = own - np.maximum(best_other, best_ordinary), own > best_other
                 if is_anomaly or len(descriptions) == 1:
-                    wins &= own > rival + _LENIENCE
-                claims[number] = int(wins.sum())
-                best = np.argsort(-leads)[: neighbour_count(sample)]
-                shares[best[leads[best] > -_LENIENCE], number] = 1
-        return shares, claims
+                    wins &= own > best_ordinary + _LOGIT_TOLERANCE
+                win_counts[number] = int(wins.sum())
+                best = np.argsort(-margins)[: neighbour_count(sample)]
+                memberships[best[margins[best] > -_LOGIT_TOLERANCE], number] = 1
+        return memberships, win_counts

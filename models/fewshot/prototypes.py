@@ -1,9 +1,12 @@
-"""A classifier from a few examples, words, and the unlabelled tiles of the scene.
+"""A prototype classifier from a few examples, text, and the unlabelled tiles of the scene.
 
-A class is a prototype: the mean of its examples, plus `alpha` times the meaning of its words. The
-scene helps in two ways, neither of which assumes that classes are equally common. Each prototype
-takes in the few tiles that match it best, and distances are discounted along the directions in
-which tiles of one class vary.
+A prototype is the mean of a class's examples, plus `alpha` times its text direction. The scene
+helps in two ways, neither of which assumes that classes are equally common. Each prototype takes in
+its nearest tiles as pseudo-labels, and distances are Mahalanobis distances under the within-class
+covariance.
+
+The defaults were chosen on ucmerced, resisc12, eurosat, anomaly5 and Santa Rosa
+(docs/benchmarks.md).
 """
 
 from __future__ import annotations
@@ -22,150 +25,198 @@ from ..vectors import Vectors, unit
 
 Matrix = NDArray[np.float32]
 
+# Rounds of pseudo-labelling. Each lets a prototype drift further from its examples.
 _STEPS = 3
-_RECRUITS = 10
+# Tiles pseudo-labelled per class. More help on balanced scenes, but drag a rare class into the bulk
+# of the scene.
+_NEIGHBOURS = 10
+# An example is certain, so it counts as this many pseudo-labelled tiles.
 _EXAMPLE_WEIGHT = 3
-_SHARPNESS = 20
-_STIFFNESS = 0.02
-_SIGMAS = 2
-_ABSENT = -1e4
+# The inverse temperature. It sets how soft the pseudo-labels and the confidences are.
+_LOGIT_SCALE = 20
+# Holds the final logistic regression to the prototypes. Less obeys a correction more surely, and
+# lets a wrong example move more of the map.
+_L2_PENALTY = 0.02
+# The background keeps the tiles within this many standard deviations of its median margin: 97.7 %
+# of a normal. More trades the other classes' recall for precision.
+_BACKGROUND_SIGMAS = 2
+# Gives a class without members a probability of 0, and unlike -inf keeps the arithmetic finite.
+_ABSENT_LOGIT = -1e4
+# In a small scene a class takes at most one tile in this many, or it would take other classes'.
+_TILES_PER_NEIGHBOUR = 7
+# Softens the weights of pseudo-labels, so that an ambiguous tile counts less.
+_PSEUDO_LABEL_TEMPERATURE = 2
+# The ridge on the within-class scatter is its trace times 0.01 + 6 / tiles: the fewer the tiles,
+# the more of their scatter is chance. A larger one tends to the Euclidean metric.
+_SHRINKAGE, _SHRINKAGE_TILES = 0.01, 6
+# Enough to estimate one mean, the within-class variance, and each costs a linear solve.
+_VARIANCE_TILES = 100
+# Caps the correction for a noisy mean, in squared radii of the prototypes, lest it outweigh the
+# distances between classes that lie close together.
+_MAX_NOISE = 2.4
+# Of L-BFGS, which runs after every click in the dock and starts near its optimum.
+_MAX_ITERATIONS = 20
 
 
 def neighbour_count(sample: SceneSample) -> int:
-    """Return how many tiles a class may take in: few enough for a rare class to have them."""
-    return min(_RECRUITS, max(1, len(sample.vectors) // 7))
+    """Return how many tiles are pseudo-labelled per class: few enough for a rare class."""
+    return min(_NEIGHBOURS, max(1, len(sample.vectors) // _TILES_PER_NEIGHBOUR))
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TrainingSet:
     """What is known of k classes.
 
     Attributes:
         examples: (n, d) embeddings.
         labels: (n,) their class numbers.
-        words: (k, d) directions of each class's words; zero where they say nothing.
-        shares: (tiles, k) how far each tile of the sample starts as a member of each class.
-        broad: The classes that hold the bulk of the scene, and are learnt from all their tiles.
-        fixed: The classes that are known to be rare, and keep the members they start with.
-        limits: For some classes, the most tiles of the sample that they may take.
+        words: (k, d) text directions; zero for a class without a usable description.
+        memberships: (tiles, k) initial pseudo-labels of the scene's sample, from 0 to 1.
+        majority: The classes that cover most of the scene, and are learnt from all their tiles.
+        fixed: The classes that are known to be rare, and keep their initial pseudo-labels.
+        max_tiles: For some classes, the most tiles of the sample that they may take.
     """
 
     examples: Vectors
     labels: NDArray[np.intp]
     words: Vectors
-    shares: Matrix
-    broad: list[int] = field(default_factory=list)
+    memberships: Matrix
+    majority: list[int] = field(default_factory=list)
     fixed: list[int] = field(default_factory=list)
-    limits: dict[int, int] = field(default_factory=dict)
+    max_tiles: dict[int, int] = field(default_factory=dict)
 
 
-def fit_prototypes(evidence: Evidence, sample: SceneSample, alpha: float) -> Head:
-    examples, tiles = evidence.examples - sample.centre, sample.centred
-    labelled = np.eye(len(evidence.words), dtype=np.float32)[evidence.labels]
-    points, shares = np.vstack([examples, tiles]), evidence.shares
-    present = labelled.sum(axis=0) + shares.sum(axis=0) > 0
+def fit_prototypes(training: TrainingSet, sample: SceneSample, alpha: float) -> Head:
+    """Return a linear classifier of uncentred embeddings. See docs/disasters-method.md."""
+    examples, tiles = training.examples - sample.centre, sample.centred
+    labelled = np.eye(len(training.words), dtype=np.float32)[training.labels]
+    points, memberships = np.vstack([examples, tiles]), training.memberships
+    present = labelled.sum(axis=0) + memberships.sum(axis=0) > 0
     metric = _Metric(None, float(np.mean(np.square(points).sum(axis=1))))
     for step in range(_STEPS + 1):
-        members = np.vstack([_EXAMPLE_WEIGHT * labelled, shares])
-        members /= members.sum(axis=0) + 1e-9
-        means = members.T @ points
-        weight, bias = _discriminant(means, members, alpha * evidence.words, metric, present)
+        sample_weights = np.vstack([_EXAMPLE_WEIGHT * labelled, memberships])
+        sample_weights /= sample_weights.sum(axis=0) + 1e-9
+        means = sample_weights.T @ points
+        weight, bias = _discriminant(means, sample_weights, alpha * training.words, metric, present)
         if step == _STEPS:
             break
         logits = tiles @ weight.T + bias
-        belonging = softmax(logits, axis=1)
+        posteriors = softmax(logits, axis=1)
         best = np.sort(logits, axis=0)[-neighbour_count(sample)]
-        shares = softmax(logits / 2, axis=1) * (logits >= best)
-        shares[:, evidence.broad] = belonging[:, evidence.broad] + 1e-4
-        shares[:, ~present] = 0
-        shares[:, evidence.fixed] = evidence.shares[:, evidence.fixed]
+        memberships = softmax(logits / _PSEUDO_LABEL_TEMPERATURE, axis=1) * (logits >= best)
+        memberships[:, training.majority] = posteriors[:, training.majority] + 1e-4
+        memberships[:, ~present] = 0
+        memberships[:, training.fixed] = training.memberships[:, training.fixed]
         if step != 1:
-            metric = _within_classes(sample, examples, np.vstack([labelled, belonging]), points)
-    bias -= _restraint(tiles @ weight.T + bias, evidence)
+            metric = _within_class_metric(
+                sample, examples, np.vstack([labelled, posteriors]), points
+            )
+    bias -= _bias_penalties(tiles @ weight.T + bias, training)
     if len(examples):
-        weight, bias = _heed_examples(weight, bias, examples, labelled, metric.spread)
+        weight, bias = _fit_to_examples(weight, bias, examples, labelled, metric.variance)
     return Head(weight, bias - weight @ sample.centre, unit(means + sample.centre))
 
 
 @dataclass(frozen=True)
 class _Metric:
-    """A Mahalanobis metric, and the mean squared distance in it of a tile from its class."""
+    """A Mahalanobis metric, given by the Cholesky `factor` of a covariance; None is Euclidean.
+
+    `variance` is the mean squared distance, in this metric, of a tile from its class's mean.
+    """
 
     factor: tuple[Matrix, bool] | None
-    spread: float
+    variance: float
 
     def dual(self, vectors: Vectors) -> Vectors:
-        """Return the rows whose plain products with others are this metric's inner products."""
+        """Multiply (n, d) vectors by the inverse covariance."""
         if self.factor is None:
             return vectors
         return np.asarray(cho_solve(self.factor, vectors.T, check_finite=False).T)
 
 
-def _within_classes(
-    sample: SceneSample, examples: Vectors, belonging: Matrix, points: Vectors
+def _within_class_metric(
+    sample: SceneSample, examples: Vectors, posteriors: Matrix, points: Vectors
 ) -> _Metric:
-    counts = belonging.sum(axis=0)[:, None] + 1e-6
-    means = belonging.T @ points / counts
+    """Estimate the pooled covariance of (n, d) `points` from their (n, k) class `posteriors`."""
+    counts = posteriors.sum(axis=0)[:, None] + 1e-6
+    means = posteriors.T @ points / counts
     scatter = sample.scatter + examples.T @ examples - (counts * means).T @ means
-    # The fewer the tiles, the more of their scatter is chance.
-    scatter /= (0.01 + 6 / len(points)) * np.trace(scatter) + 1e-3
+    scatter /= (_SHRINKAGE + _SHRINKAGE_TILES / len(points)) * np.trace(scatter) + 1e-3
     scatter[np.diag_indices_from(scatter)] += 1
     metric = _Metric(cho_factor(scatter, overwrite_a=True, check_finite=False), 0)
-    some = np.s_[:: 1 + len(points) // 100]
-    residuals = points[some] - belonging[some] @ means
+    subset = np.s_[:: 1 + len(points) // _VARIANCE_TILES]
+    residuals = points[subset] - posteriors[subset] @ means
     return _Metric(metric.factor, float(np.mean((metric.dual(residuals) * residuals).sum(axis=1))))
 
 
 def _discriminant(
-    means: Vectors, members: Matrix, words: Vectors, metric: _Metric, present: NDArray[np.bool_]
+    means: Vectors,
+    sample_weights: Matrix,
+    words: Vectors,
+    metric: _Metric,
+    present: NDArray[np.bool_],
 ) -> tuple[Matrix, Vectors]:
-    """Return the linear scores of nearness to each prototype."""
+    """Return (k, d) weights and (k,) biases that score closeness to each prototype, as in LDA.
+
+    `means` and `words` are (k, d). `sample_weights` is (n, k), and each column sums to 1.
+    """
     middle = means[present].mean(axis=0)
     offsets = means - middle
     duals, word_duals = np.split(metric.dual(np.vstack([offsets, words])), 2)
     squares = (duals * offsets).sum(axis=1).clip(0)
-    reach = np.sqrt(squares[present]).mean() + 1e-6
+    radius = np.sqrt(squares[present]).mean() + 1e-6
     # A mean of few examples lies further from its own tiles than the true mean does.
-    noise = np.minimum(metric.spread * np.square(members).sum(axis=0), 2.4 * reach**2)
-    scale = _SHARPNESS / np.sqrt(metric.spread + reach**2)
-    weight = scale * (duals / reach + word_duals)
-    bias = -scale * (squares - noise) / (2 * reach) - weight @ middle
-    return weight, np.where(present, bias, _ABSENT).astype(np.float32)
+    noise = np.minimum(
+        metric.variance * np.square(sample_weights).sum(axis=0), _MAX_NOISE * radius**2
+    )
+    scale = _LOGIT_SCALE / np.sqrt(metric.variance + radius**2)
+    weight = scale * (duals / radius + word_duals)
+    bias = -scale * (squares - noise) / (2 * radius) - weight @ middle
+    return weight, np.where(present, bias, _ABSENT_LOGIT).astype(np.float32)
 
 
-def _restraint(logits: Matrix, evidence: Evidence) -> Vectors:
-    """Return how far to lower each class, to keep it within its limit and out of the rest."""
-    lowering, last = np.zeros(logits.shape[1], np.float32), logits.shape[1] - 1
-    for number, limit in evidence.limits.items():
-        leads = logits[:, number] - np.delete(logits, number, axis=1).max(axis=1)
-        if limit < len(leads):
-            lowering[number] = max(np.sort(leads)[-1 - limit] + 1e-3, 0)
-    rest = logits[logits.argmax(axis=1) == last]
-    if evidence.broad == [last] and len(rest):
-        # No example says where the rest ends, so it keeps all that is within its usual spread.
-        low, middle = np.quantile(rest[:, :last] - rest[:, last:], (0.16, 0.5), axis=0)
-        lowering[:last] = np.maximum(lowering[:last], middle + _SIGMAS * (middle - low))
-    return lowering
+def _bias_penalties(logits: Matrix, training: TrainingSet) -> Vectors:
+    """Return the (k,) amounts to subtract from the biases, given (tiles, k) logits.
 
-
-def _heed_examples(
-    weight: Matrix, bias: Vectors, examples: Vectors, labelled: Matrix, spread: float
-) -> tuple[Matrix, Vectors]:
-    """Bend the scores as little as gets the examples right: logistic regression from a prior.
-
-    A mean barely moves for one more example, but a user's correction must take effect.
+    They keep each class within its `max_tiles`, and out of the background's usual range.
     """
-    scale = np.float32((spread + 1e-6) ** -0.5)
+    penalties, last = np.zeros(logits.shape[1], np.float32), logits.shape[1] - 1
+    for number, limit in training.max_tiles.items():
+        margins = logits[:, number] - np.delete(logits, number, axis=1).max(axis=1)
+        if limit < len(margins):
+            penalties[number] = max(np.sort(margins)[-1 - limit] + 1e-3, 0)
+    background = logits[logits.argmax(axis=1) == last]
+    if training.majority == [last] and len(background):
+        # No example says where the background ends, so its own spread does. The 16th percentile
+        # lies one standard deviation below the median, on the side that no other class widens.
+        margins = background[:, :last] - background[:, last:]
+        low, middle = np.quantile(margins, (0.16, 0.5), axis=0)
+        penalties[:last] = np.maximum(
+            penalties[:last], middle + _BACKGROUND_SIGMAS * (middle - low)
+        )
+    return penalties
+
+
+def _fit_to_examples(
+    weight: Matrix, bias: Vectors, examples: Vectors, labelled: Matrix, variance: float
+) -> tuple[Matrix, Vectors]:
+    """Adjust weights and biases by logistic regression on the examples, penalising the change.
+
+    `examples` is (n, d) and `labelled` (n, k), one-hot. A mean barely moves for one more example,
+    but a user's correction must take effect.
+    """
+    scale = np.float32((variance + 1e-6) ** -0.5)
     inputs = np.hstack([scale * examples, np.ones((len(examples), 1), np.float32)])
     start = examples @ weight.T + bias
 
     def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         change = flat.reshape(len(bias), -1).astype(np.float32)
         logs = log_softmax(start + inputs @ change.T, axis=1)
-        gradient = (np.exp(logs) - labelled).T @ inputs + _STIFFNESS * change
-        return _STIFFNESS / 2 * flat @ flat - (labelled * logs).sum(), gradient.ravel()
+        gradient = (np.exp(logs) - labelled).T @ inputs + _L2_PENALTY * change
+        return _L2_PENALTY / 2 * flat @ flat - (labelled * logs).sum(), gradient.ravel()
 
     zero = np.zeros(len(bias) * inputs.shape[1])
-    found = minimize(loss, zero, jac=True, method="L-BFGS-B", options={"maxiter": 20}).x
+    options = {"maxiter": _MAX_ITERATIONS}
+    found = minimize(loss, zero, jac=True, method="L-BFGS-B", options=options).x
     change = found.reshape(len(bias), -1).astype(np.float32)
     return weight + scale * change[:, :-1], bias + change[:, -1]

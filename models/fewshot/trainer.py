@@ -16,16 +16,23 @@ from .module import SemanticModule
 
 Features = Callable[[Positions], torch.Tensor]
 
-_SCALE = 50
+# Turns cosines, which differ little between classes, into logits. CLIP's own scale is 100.
+_LOGIT_SCALE = 50
+# AdamW's default for the new module, and far less for the encoder, to keep its pretraining.
 _MODULE_RATE, _ENCODER_RATE = 1e-3, 2e-6
-_SEPARATION = 0.1
+# An auxiliary loss: small, so that classifying the queries stays the main aim.
+_SEPARATION_WEIGHT = 0.1
 
 
 def paper_scores(
-    visual: torch.Tensor, meanings: torch.Tensor, queries: torch.Tensor, alpha: float
+    visual: torch.Tensor, texts: torch.Tensor, queries: torch.Tensor, alpha: float
 ) -> torch.Tensor:
-    """Return the cosines of the queries with the prototypes: visual mean + alpha x meaning."""
-    padded = pad(meanings, (0, visual.shape[1] - meanings.shape[1]))
+    """Return the (n, classes) cosines of (n, d) queries with the few-shot paper's prototypes.
+
+    A prototype is the unit mean of the examples, from (classes, d) `visual`, plus `alpha` times the
+    text embedding, from (classes, width) `texts`.
+    """
+    padded = pad(texts, (0, visual.shape[1] - texts.shape[1]))
     return queries @ normalize(normalize(visual) + alpha * padded).T
 
 
@@ -45,18 +52,18 @@ def train_module(
 
     def find_gradients(episode: Episode, positions: Positions, parts: list[slice]) -> None:
         optimiser.zero_grad()
-        # The loss needs all parts at once, so each forgets its activations until its way back.
+        # The loss needs all parts at once, so gradient checkpointing saves their memory.
         encode = features if len(parts) == 1 else partial(checkpoint, features, use_reentrant=False)
         vectors = torch.cat([encode(positions[part]) for part in parts])
         support, queries = vectors[: episode.support.size], vectors[episode.support.size :]
         visual = support.reshape(*episode.support.shape, -1).mean(dim=1)
-        meanings = module([sentences[label] for label in episode.classes], visual)
-        scores = _SCALE * paper_scores(visual, meanings, queries, alpha)
+        texts = module([sentences[label] for label in episode.classes], visual)
+        scores = _LOGIT_SCALE * paper_scores(visual, texts, queries, alpha)
         answers = torch.tensor(episode.answers, device=scores.device)
-        # Each meaning should be near its own examples and far from those of the other classes.
-        affinity = _SCALE * normalize(visual[:, : meanings.shape[1]]) @ meanings.T
+        # Each text embedding should be near its own examples and far from the other classes'.
+        affinity = _LOGIT_SCALE * normalize(visual[:, : texts.shape[1]]) @ texts.T
         separation = cross_entropy(affinity, torch.arange(len(visual), device=scores.device))
-        torch.autograd.backward(cross_entropy(scores, answers) + _SEPARATION * separation)
+        torch.autograd.backward(cross_entropy(scores, answers) + _SEPARATION_WEIGHT * separation)
 
     limit = BatchLimit()
     for episode in episodes:

@@ -26,15 +26,15 @@ from ..scenes.names import merge_names
 from ..scenes.sample import SceneSample
 from ..words.catalogue import Catalogue
 from ..words.lexicon import Lexicon
-from .episodes import Episode, Positions, draw_episodes, summarise
+from .episodes import QUERIES_PER_CLASS, Episode, Positions, draw_episodes, summarise
 from .learner import Learner
 
 if TYPE_CHECKING:
     from .module import SemanticModule
 
 _DEFAULTS = EpisodeOptions()
-# With the encoder unfrozen, every query costs a pass forth and back.
-_QUERIES, _UNFROZEN_QUERIES = 15, 3
+# Queries per class with the encoder unfrozen, when each costs a forward and a backward pass.
+_UNFROZEN_QUERIES = 3
 
 
 @writes("output", "report")
@@ -139,10 +139,10 @@ def _train(
     def features(positions: Positions) -> torch.Tensor:
         if network is None:
             return torch.tensor(given.vectors[positions], device=tower.device)
-        patches = read_chips([windows[position] for position in positions], network.size)
-        return network.forward(np.stack(list(patches)))
+        chips = read_chips([windows[position] for position in positions], network.size)
+        return network.forward(np.stack(list(chips)))
 
-    queries = _UNFROZEN_QUERIES if network else _QUERIES
+    queries = _UNFROZEN_QUERIES if network else QUERIES_PER_CLASS
     drawn = draw_episodes(given.labels, classes, options.ways, options.shots, queries, options.seed)
     episodes = counted(islice(drawn, options.episodes), options.episodes, "episodes", progress)
     sentences = [catalogue.describe(name).sentences for name in given.names]
