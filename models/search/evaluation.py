@@ -37,11 +37,16 @@ from .hash_training import learn_hash
 from .probe import Probe, rank
 
 _DEFAULTS = EvaluationOptions()
-_SHEET_QUERIES, _SHEET_RESULTS, _THUMBNAIL = 6, 8, 88
+# The contact sheet of the report: a query and its results fit one row of the page.
+_SHEET_QUERIES, _SHEET_RESULTS, _THUMBNAIL_PIXELS = 6, 8, 88
+# Per class. 40 % of five are two: a query, and one right result for it.
+_MIN_EXAMPLES = 5
 
 
 @dataclass(frozen=True)
 class Split:
+    """Positions of the examples that train the hash, that are queries, and that are searched."""
+
     train: Numbers
     queries: Numbers
     database: Numbers
@@ -56,7 +61,7 @@ def evaluate_retrieval(
     report: Path | None = None,
     progress: Progress = silent,
 ) -> list[RetrievalScore]:
-    """A result is right if it has the query's class. The report adds a sheet of sample results."""
+    """Score each encoder and code. A result is right if it has the query's class."""
     scores, sheets, split = [], [], None
     for chosen in options.encoders:
         encoder = identify(chosen)
@@ -92,7 +97,8 @@ def evaluate_retrieval(
 
 
 def make_split(labels: NDArray[np.intp], kind: str) -> Split:
-    if not len(labels) or labels.max() == 0 or np.bincount(labels).min() < 5:
+    """Split each class of the (n,) `labels` as `EvaluationOptions.split` describes."""
+    if not len(labels) or labels.max() == 0 or np.bincount(labels).min() < _MIN_EXAMPLES:
         raise LandSiftError("There are too few examples; give two classes of five or more.")
     rng, parts = np.random.default_rng(0), []
     for label in range(labels.max() + 1):
@@ -110,7 +116,10 @@ def make_split(labels: NDArray[np.intp], kind: str) -> Split:
 
 
 def mean_ap(right: NDArray[np.bool_]) -> float:
-    """Divide by the hits within the list, as the code of MHCLN (Roy et al. 2018) does."""
+    """Return the mean average precision of a (queries, top) mask of relevant results.
+
+    It divides by the hits within the list, as the code of MHCLN (Roy et al. 2018) does.
+    """
     precision = right.cumsum(axis=1) / np.arange(1, right.shape[1] + 1)
     return float(np.mean((precision * right).sum(axis=1) / right.sum(axis=1).clip(1)))
 
@@ -175,7 +184,7 @@ def _sheet(
         frames = ["black", *("#1a9641" if good else "#d7191c" for good in right[row])]
         names = (example.name for example in shown)
         yield html.pictures(
-            zip(map(as_rgb, read_chips(shown, _THUMBNAIL)), names, frames, strict=False)
+            zip(map(as_rgb, read_chips(shown, _THUMBNAIL_PIXELS)), names, frames, strict=False)
         )
 
 

@@ -19,17 +19,18 @@ from ...options.search import Query
 from ..index.index import Index
 from ..index.sources import RasterRecord, Source
 
+# A part under this share of the largest part's area is taken for a leftover of clipping.
 _SLIVER = 0.1
 
 
 def split_parts(region: Region) -> list[Region]:
-    """Make an example of each part but slivers, or it would show what lies between them."""
+    """Split a multipart region, slivers aside: one chip of it would show what lies between."""
     parts = shapely.get_parts(shapely.geometry.shape(region.geometry))
     if len(parts) < 2:
         return [region]
     areas = shapely.area(parts)
-    kept = parts[areas >= _SLIVER * areas.max()]
-    return [replace(region, geometry=shapely.geometry.mapping(part)) for part in kept]
+    large = parts[areas >= _SLIVER * areas.max()]
+    return [replace(region, geometry=shapely.geometry.mapping(part)) for part in large]
 
 
 def cut_examples(index: Index, query: Query, size: int) -> Iterator[Chip]:
@@ -72,7 +73,7 @@ def _cut_region(index: Index, region: Region, sources: list[Source], size: int) 
 
 
 def _as_source(index: Index, raster: RasterInput) -> Source:
-    """See any raster as the index sees its own: with their bands and stretch, where those fit."""
+    """Describe a raster with the bands and stretch of the indexed ones, where those fit it."""
     path = absolute(raster.path)
     if source := next((source for source in index.sources if source.is_at(path)), None):
         if raster.crs and not (source.scene.crs and same_crs(raster.crs, source.scene.crs)):
@@ -81,6 +82,6 @@ def _as_source(index: Index, raster: RasterInput) -> Source:
             )
         return source
     roles, indexed = index.contents.encoder.family.bands, (s.raster for s in index.sources)
-    [seen] = fit_stretches([describe_for_encoder(raster, roles, None, indexed)])
-    model = next((s for s in index.sources if s.raster.is_alike(seen)), index.sources[0])
-    return Source(RasterRecord.of(seen), model.tile_size, relative_path=path, files=())
+    [described] = fit_stretches([describe_for_encoder(raster, roles, None, indexed)])
+    model = next((s for s in index.sources if s.raster.is_alike(described)), index.sources[0])
+    return Source(RasterRecord.of(described), model.tile_size, relative_path=path, files=())

@@ -22,8 +22,12 @@ from ..index.index import Index, Numbers
 from ..index.shard import Shard
 from ..index.store import open_index
 
+# In cells. It holds the two float64 sums to 270 MB; a larger map gets coarser cells.
 _MAX_SIDE = 4096
+# Tiles scored at a time, which bounds the memory and the wait for a cancel.
 _CHUNK_ROWS = 8192
+# The range of the colour ramp: most of the map stays clear, and one peak does not set the top.
+_RAMP_PERCENTILES = (80, 99.5)
 
 
 @writes("output")
@@ -57,7 +61,7 @@ def write_heatmap(
     layout = Layout(("similarity",), tags={HEATMAP_TAG: "yes"})
     with create_rasters(grid, {"heatmap": (output, layout)}) as writers:
         writers["heatmap"].write(scores, Window(0, 0, width, height))
-    low, high = np.nanpercentile(scores, (80, 99.5))
+    low, high = np.nanpercentile(scores, _RAMP_PERCENTILES)
     return Heatmap(str(output), float(low), float(high))
 
 

@@ -1,4 +1,4 @@
-"""The one way in to every search: choose how to rank, by what is asked and what is indexed."""
+"""Rank an index for an encoded query, by the method that suits the query and the hash code."""
 
 from __future__ import annotations
 
@@ -13,24 +13,32 @@ from ..vectors import Vectors, unit
 from .feedback import Feedback
 from .ranking import at_places, distinct_places, rank_places
 
+# Results at the place of a wrong mark are dropped, so this many more are asked for per mark.
+_SPARE_PER_REJECTED = 4
 
-def _none() -> Vectors:
+
+def _no_vectors() -> Vectors:
     return np.zeros((0, 0), np.float32)
 
 
 @dataclass(frozen=True)
 class Probe:
-    """One ranking's embeddings. `key` is for an integer index, and `words` is a direction."""
+    """A query as embeddings: `examples`, `right` and `wrong` are (n, d), and uncentred.
+
+    `key` is its integer for an integer index, and `words` the (d,) direction of its text.
+    """
 
     examples: Vectors
     key: int | None = None
     words: Vectors | None = None
-    right: Vectors = field(default_factory=_none)
-    wrong: Vectors = field(default_factory=_none)
+    right: Vectors = field(default_factory=_no_vectors)
+    wrong: Vectors = field(default_factory=_no_vectors)
 
 
 @dataclass(frozen=True)
 class Ranking:
+    """Tiles and their scores, best first. `direction` is the (d,) unit query, for the heat map."""
+
     numbers: Numbers
     scores: Vectors
     direction: Vectors
@@ -38,6 +46,7 @@ class Ranking:
 
 
 def rank(index: Index, probe: Probe, query: Query, among: Numbers | None = None) -> Ranking:
+    """Rank the tiles of `index`, or only those `among`, with one tile for each place."""
     examples, count = index.centred(probe.examples), query.count
     words = [] if probe.words is None else [probe.words]
     if len(probe.right) or len(probe.wrong) or query.find_all:
@@ -47,12 +56,11 @@ def rank(index: Index, probe: Probe, query: Query, among: Numbers | None = None)
         if query.find_all:
             numbers, scores = feedback.matches(among)
         else:
-            numbers, scores = feedback.rank(count + 4 * len(rejected), among)
-        kept = np.flatnonzero(~at_places(index, numbers, rejected))[
-            : None if query.find_all else count
-        ]
+            numbers, scores = feedback.rank(count + _SPARE_PER_REJECTED * len(rejected), among)
+        shown = np.flatnonzero(~at_places(index, numbers, rejected))
+        shown = shown if query.find_all else shown[:count]
         threshold = feedback.threshold() if query.find_all else None
-        return Ranking(numbers[kept], scores[kept], unit(feedback.weights), threshold)
+        return Ranking(numbers[shown], scores[shown], unit(feedback.weights), threshold)
     # Words weigh as much as all examples together.
     direction = unit(unit(examples.sum(axis=0)) + sum(words))
     if words or index.code.kind == "planes":

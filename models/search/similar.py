@@ -50,13 +50,13 @@ def search_similar(index: Path, query: Query, progress: Progress = silent) -> Se
     parts = [split_parts(region) for region in query.regions]
     unwanted = (part for region in query.negatives for part in split_parts(region))
     query = replace(query, regions=tuple(chain(*parts)), negatives=tuple(unwanted))
-    ids = [some[0].id for some in parts] + [None] * bool(query.image)
-    sizes = [len(some) for some in parts] + [1] * bool(query.image)
-    cut, keys = _encode(opened, query, len(query.negatives) + sum(sizes), progress)
+    ids = [pieces[0].id for pieces in parts] + [None] * bool(query.image)
+    sizes = [len(pieces) for pieces in parts] + [1] * bool(query.image)
+    embeddings, keys = _encode(opened, query, len(query.negatives) + sum(sizes), progress)
     right, wrong = (
         opened.embeddings(np.array(marks, np.intp)) for marks in (query.right, query.wrong)
     )
-    negatives, examples = np.split(cut, [len(query.negatives)])
+    negatives, examples = np.split(embeddings, [len(query.negatives)])
     groups = _groups(ids, sizes, query.each)
     rankings, hits = [], []
     for example_id, group in counted(groups, len(groups), "rankings", progress):

@@ -1,4 +1,7 @@
-"""Train a hash network with the triplet, push and balancing losses (Roy et al. 2018, MHCLN)."""
+"""Train a hash network with the triplet, push and balancing losses (Roy et al. 2018, MHCLN).
+
+The constants were tuned on UC Merced (docs/benchmarks.md).
+"""
 
 from __future__ import annotations
 
@@ -13,10 +16,18 @@ from ..index.hashing import LEAK
 from ..model_file import Tensors
 from ..vectors import Vectors
 
+# The widths that the retrieval paper gives for MHCLN's hidden layers.
 _HIDDEN = (1024, 512)
-_STEPS, _CLASSES, _EACH = 600, 24, 4
-_PUSH, _BALANCE = 0.3, 1
-_GAIN, _SHARPNESS = 3, 20
+# One cycle of the learning rate. More steps take longer, and fit the training places more closely.
+_STEPS, _PEAK_RATE = 600, 5e-4
+# A batch has room for all 21 classes of UC Merced, with several positives for each anchor.
+_CLASSES_PER_BATCH, _EXAMPLES_PER_CLASS = 24, 4
+# Beside the triplet loss: push drives outputs to 0 or 1, and balance sets each bit half the time.
+_PUSH_WEIGHT, _BALANCE_WEIGHT = 0.3, 1
+# The standard deviation of the logits. More makes outputs nearer binary, and gradients weaker.
+_GAIN = 3
+# Of the soft minimum over negatives. More tends to the single hardest one.
+_INVERSE_TEMPERATURE = 20
 # Against overfitting: the whitening is only partial, and its result gets noise.
 _SHRINKAGE, _NOISE = 1, 1
 
@@ -24,6 +35,7 @@ _SHRINKAGE, _NOISE = 1, 1
 def train_layers(
     embeddings: Vectors, labels: NDArray[np.intp], bits: int, progress: Progress
 ) -> Tensors:
+    """Return the weights and biases of a network from (n, d) embeddings to `bits` logits."""
     torch.manual_seed(0)
     device, rng = best_device(progress), np.random.default_rng(0)
     centre, whitening = embeddings.mean(axis=0), _whitening(embeddings, labels)
@@ -32,11 +44,13 @@ def train_layers(
     layers = nn.ModuleList(map(nn.Linear, widths, widths[1:])).to(device)
     normalise = nn.BatchNorm1d(bits, affine=False, device=device)
     optimiser = torch.optim.AdamW(layers.parameters(), fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-4, total_steps=_STEPS)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PEAK_RATE, total_steps=_STEPS)
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     for _ in counted(range(_STEPS), _STEPS, "training steps", progress):
-        chosen = rng.permutation(len(members))[:_CLASSES]
-        batch = np.concatenate([rng.choice(members[number], _EACH) for number in chosen])
+        chosen = rng.permutation(len(members))[:_CLASSES_PER_BATCH]
+        batch = np.concatenate(
+            [rng.choice(members[number], _EXAMPLES_PER_CLASS) for number in chosen]
+        )
         x = inputs[batch] + _NOISE * torch.randn(len(batch), widths[0], device=device)
         for number, layer in enumerate(layers):
             x = layer(nn.functional.leaky_relu(x, LEAK) if number else x)
@@ -54,7 +68,7 @@ def train_layers(
 
 
 def _whitening(embeddings: Vectors, labels: NDArray[np.intp]) -> Vectors:
-    """Shrink the directions in which a class varies. It is folded into the first layer."""
+    """Return a (d, d) matrix that partly whitens the within-class covariance."""
     members = np.eye(labels.max() + 1)[labels]
     residuals = embeddings - members @ (
         members.T @ embeddings / members.sum(axis=0).clip(1)[:, None]
@@ -64,14 +78,14 @@ def _whitening(embeddings: Vectors, labels: NDArray[np.intp]) -> Vectors:
 
 
 def hash_loss(outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    """Take every triplet of the batch, with a soft margin. Distances are per bit."""
+    """Return the loss of (n, bits) sigmoid outputs, over all triplets and with a soft margin."""
     distances = (outputs[:, None] - outputs).square().mean(dim=2)
     same = labels[:, None] == labels
     anchors, positives = same.nonzero().T
     # The soft minimum stresses the nearest negatives. With a plain mean, like classes merge.
-    nearest = (-_SHARPNESS * distances).masked_fill(same, -torch.inf).logsumexp(dim=1)
-    violations = _SHARPNESS * distances[anchors, positives] + nearest[anchors]
+    nearest = (-_INVERSE_TEMPERATURE * distances).masked_fill(same, -torch.inf).logsumexp(dim=1)
+    violations = _INVERSE_TEMPERATURE * distances[anchors, positives] + nearest[anchors]
     triplet = nn.functional.softplus(violations).mean()
     push = -(outputs - 0.5).square().mean()
     balance = (outputs.mean(dim=0) - 0.5).square().mean()
-    return triplet + _PUSH * push + _BALANCE * balance
+    return triplet + _PUSH_WEIGHT * push + _BALANCE_WEIGHT * balance
