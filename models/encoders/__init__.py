@@ -1,1 +1,1 @@
-"""Networks that turn patches into embeddings, each on the fastest path that the machine has."""
+"""Networks that turn chips into embeddings, each on the fastest path that the machine has."""

@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from ..cores import core_count
 from ..vectors import Vectors, unit
 
+# The mean token is folded to this many numbers. It divides the widths of CLIP's ViT-B, L and H, and
+# keeps a ViT-B's embedding at 512 + 256. Stored indexes depend on it.
 TEXTURE_WIDTH = 256
+# Each thread holds a batch of chips and an open raster, so this bounds the memory on many cores.
 MAX_STREAMS = 16
 TUNED = "encoder."
 """What the tensors of a trained image network are prefixed with, in a model file."""
@@ -39,19 +42,26 @@ class Encoder(Protocol):
 @runtime_checkable
 class WindowEncoder(Protocol):
     def embed_window(self, pixels: NDArray[np.uint8], boxes: NDArray[np.float64]) -> Vectors:
-        """Embed the tiles (left, top, right, bottom) of one picture, scaled to their usual size."""
+        """Return (n, d) unit vectors for (n, 4) tiles of one (rows, columns, 3) image.
+
+        Boxes are (left, top, right, bottom) in its pixels, and about `Encoder.size` wide.
+        """
 
 
 def texture_blocks(depth: int) -> tuple[int, int]:
-    """Return the transformer blocks, counted from 0, whose outputs make the texture."""
+    """Return the transformer blocks, counted from 0, whose mean tokens describe texture.
+
+    Of ViT-B's twelve they are the seventh and the eleventh. Stored indexes depend on them.
+    """
     return depth * 7 // 12 - 1, depth - 2
 
 
 def combine(summary: Vectors, token_means: list[Vectors]) -> Vectors:
-    """Join a network's usual output with its texture, if it has one, at equal weight.
+    """Join a network's (n, d) output and its (n, width) mean tokens into unit embeddings.
 
     CLIP's output says what a caption would. Land cover is mostly texture, which shows better in
-    the mean token of its inner blocks. The output comes first, to be compared with text.
+    the mean token of its inner blocks. Both parts weigh the same, and the output comes first, to
+    be compared with text.
     """
     if not token_means:
         return unit(summary)

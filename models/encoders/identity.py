@@ -25,7 +25,7 @@ class EncoderIdentity:
 
     @property
     def family(self) -> Family:
-        """For an unknown preprocessing this is a stand-in, and `find_weights` refuses it."""
+        """The family of this preprocessing. If it is unknown, `find_weights` refuses it."""
         families = {preset.family.preprocessing: preset.family for preset in PRESETS.values()}
         return families.get(self.preprocessing, PER_TILE)
 

@@ -15,10 +15,12 @@ from ..vectors import Vectors
 from .base import MAX_STREAMS, combine
 from .identity import EncoderIdentity
 
-_MAX_THREADS_PER_PATCH = 4
+# One chip's matrices are small, so further threads would mostly wait for each other.
+_MAX_THREADS_PER_CHIP = 4
 
 
 class OnnxEncoder:
+    # Chips share a range when rounded to 8 bits, so another size changes embeddings slightly.
     batch = 8
     runs_on = "CPU in 8-bit precision"
     is_approximate = True
@@ -32,14 +34,14 @@ class OnnxEncoder:
         # A batch per core beats cores that share a batch and wait for each other.
         self.streams = min(core_count(), MAX_STREAMS) if bulk else 1
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1 if bulk else min(core_count(), _MAX_THREADS_PER_PATCH)
+        options.intra_op_num_threads = 1 if bulk else min(core_count(), _MAX_THREADS_PER_CHIP)
         options.add_session_config_entry("session.force_spinning_stop", "1")
         graph = _cached_graph(identity, weights)
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self.size: int = self._session.get_inputs()[0].shape[1]
 
     def embed(self, chips: NDArray[np.uint8]) -> Vectors:
-        summary, *token_means = self._session.run(None, {"patches": chips})
+        summary, *token_means = self._session.run(None, {"chips": chips})
         return combine(summary, token_means)
 
 

@@ -1,4 +1,4 @@
-"""The meanings of sentences, in the space of an encoder's image embeddings."""
+"""Embed sentences in the space of an encoder's image embeddings."""
 
 from __future__ import annotations
 
@@ -20,18 +20,19 @@ if TYPE_CHECKING:
     from .text_tower import TextTower
 
 # open_clip's models with CLIP's own tokenizer and text transformer, RemoteCLIP's among them.
-_READS = re.compile(r"(ViT-[BLHg]-\d+(-\d+)?|RN\d+(x\d+)?)(-quickgelu)?")
+_TEXT_ARCHITECTURES = re.compile(r"(ViT-[BLHg]-\d+(-\d+)?|RN\d+(x\d+)?)(-quickgelu)?")
+# Sentences per pass, which bounds the memory and the wait for a cancel.
 _BATCH = 32
 # The catalogue, and the names of a dock's classes.
-_meanings = ArrayCache(64)
+_embeddings = ArrayCache(64)
 
 
 def reads_text(identity: EncoderIdentity) -> bool:
-    return bool(_READS.fullmatch(identity.architecture))
+    return bool(_TEXT_ARCHITECTURES.fullmatch(identity.architecture))
 
 
 def embed_text(identity: EncoderIdentity, sentences: Sequence[str], progress: Progress) -> Vectors:
-    """Return unit vectors to compare with the first numbers of an image embedding.
+    """Return (n, width) unit vectors, to compare with the start of an image embedding.
 
     They are kept on disk, so that sentences seen before cost no import of PyTorch.
     """
@@ -44,7 +45,7 @@ def embed_text(identity: EncoderIdentity, sentences: Sequence[str], progress: Pr
             parts.append(tower(sentences[start : start + _BATCH]).cpu().numpy())
         return np.vstack(parts)
 
-    return _meanings.get((identity.architecture, identity.revision, tuple(sentences)), compute)
+    return _embeddings.get((identity.architecture, identity.revision, tuple(sentences)), compute)
 
 
 def load_text_tower(identity: EncoderIdentity, progress: Progress) -> TextTower:

@@ -17,6 +17,10 @@ from .device import BatchLimit
 from .identity import EncoderIdentity
 from .networks import load_network
 
+# A CPU gains little from a large batch and cancels later. A GPU needs one to be busy, and
+# `BatchLimit` splits it if it does not fit.
+_CPU_BATCH, _GPU_BATCH = 4, 128
+
 
 def load(identity: EncoderIdentity, weights: Path, device: str, full_precision: bool) -> Encoder:
     return TorchEncoder(identity, weights, device, half=device != "cpu" and not full_precision)
@@ -28,16 +32,17 @@ class TorchEncoder:
     def __init__(self, identity: EncoderIdentity, weights: Path, device: str, half: bool) -> None:
         network = load_network(identity.architecture, weights)
         self.size = network.size
-        self.batch, self.streams = 4 if device == "cpu" else 128, stream_count(device)
+        self.batch = _CPU_BATCH if device == "cpu" else _GPU_BATCH
+        self.streams = stream_count(device)
         self.runs_on = f"{device.upper()} in {'half' if half else 'full'} precision"
         self._device = device
         self._dtype = torch.float16 if half else torch.float32
         self._module = network.module.eval().to(device, self._dtype)
         self._mean, self._std = 255 * torch.tensor([network.mean, network.std], device=device)
-        self._turn, self._limit = threading.Lock(), BatchLimit()
+        self._lock, self._limit = threading.Lock(), BatchLimit()
 
     def embed(self, chips: NDArray[np.uint8]) -> Vectors:
-        with self._turn:
+        with self._lock:
             return self._limit.run(
                 lambda parts: np.vstack([self._embed(chips[part]) for part in parts]), len(chips)
             )
@@ -52,7 +57,7 @@ class TorchEncoder:
 
 
 def outputs(module: torch.nn.Module, images: torch.Tensor) -> list[torch.Tensor]:
-    """Return the arguments of `base.combine`."""
+    """Return the (n, d) output for (n, 3, size, size) images, then any (n, width) mean tokens."""
     if not isinstance(module, VisionTransformer) or module.transformer.width % TEXTURE_WIDTH:
         return [module(images)]
     blocks = list(texture_blocks(module.transformer.layers))

@@ -18,13 +18,24 @@ from ..vectors import Vectors
 from .base import texture_blocks
 from .onnx_graph import Graph
 
+# The blocks, token width and attention heads of ViT-B.
 _DEPTH, _WIDTH, _HEADS = 12, 768, 12
+# CLIP's normalisation of RGB values from 0 to 1.
 _MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
 _STD = np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
 # The share of all tokens left after each block's attention. Earlier merging loses detail.
 _TOKENS_KEPT = {7: 0.72, 8: 0.56, 9: 0.42}
 # Seven bits: AVX2 adds pairs of products in 16 bits, which eight-bit weights would overflow.
 _WEIGHT_LIMIT = 63
+# OpenAI's CLIP was trained with x * sigmoid(1.702 x) in place of GELU.
+_QUICK_GELU_SLOPE = 1.702
+# GELU never falls below -0.17, so with this floor a token's maximum bounds its magnitude.
+_MIN_PEAK = 0.5
+# The share of the imbalance between activations and weights, in the exponent, that moves into the
+# weights. More rounds activations better, and the 7-bit weights worse.
+_SMOOTHING = 0.3
+# Added to cosines, which span 2: the first rules a pair out, and the second is lower still.
+_NO_MERGE, _MASKED = -4, -16.0
 
 
 def build_vit(weights: Mapping[str, Vectors], quick_gelu: bool) -> bytes:
@@ -49,7 +60,7 @@ class _Builder:
         graph, weights = self._graph, self._weights
         total, patch = len(weights["positional_embedding"]), weights["conv1.weight"].shape[-1]
         side = math.isqrt(total - 1)
-        tokens, token_means = _Tokens(self._embed("patches", side, patch), total), []
+        tokens, token_means = _Tokens(self._embed("chips", side, patch), total), []
         for number in range(_DEPTH):
             block = f"transformer.resblocks.{number}"
             tokens = self._attend(tokens, block, class_only=number == _DEPTH - 1)
@@ -61,10 +72,10 @@ class _Builder:
         class_token = graph.Flatten(self._normalise(tokens.values, "ln_post"))
         summary = graph.MatMul(class_token, weights["proj"])
         shape = ["batch", side * patch, side * patch, 3]
-        return graph.serialise("patches", shape, [summary, *token_means])
+        return graph.serialise("chips", shape, [summary, *token_means])
 
     def _embed(self, pixels: str, side: int, patch: int) -> str:
-        """Embed in floats: rounding these weights alone does more harm than all the rest."""
+        """Embed in floats: rounding these weights alone costs more accuracy than all the others."""
         graph, weights = self._graph, self._weights
         kernel = weights["conv1.weight"].transpose(0, 2, 3, 1) / _STD
         offsets = weights["positional_embedding"].copy()
@@ -93,9 +104,12 @@ class _Builder:
     def _feed_forward(self, x: str, block: str) -> str:
         graph = self._graph
         hidden = self._normalised_linear(x, f"{block}.ln_2", f"{block}.mlp.c_fc.")
-        hidden = graph.QuickGelu(hidden, alpha=1.702) if self._quick_gelu else graph.Gelu(hidden)
-        # Below zero the activation is small, so the maximum alone gives the range.
-        peak = graph.Max(graph.ReduceMax(hidden, axes=[-1]), 0.5)
+        hidden = (
+            graph.QuickGelu(hidden, alpha=_QUICK_GELU_SLOPE)
+            if self._quick_gelu
+            else graph.Gelu(hidden)
+        )
+        peak = graph.Max(graph.ReduceMax(hidden, axes=[-1]), _MIN_PEAK)
         update = self._linear(hidden, *self._parameters(f"{block}.mlp.c_proj."), peak)
         return str(graph.Add(x, update))
 
@@ -103,19 +117,19 @@ class _Builder:
         """Keep the tokens least like an earlier one; average each other into its nearest."""
         graph, square = self._graph, (tokens.count, tokens.count)
         directions = graph.LpNormalization(tokens.values, axis=-1)
-        apart = np.zeros(square)  # The class token stays first, and alone.
-        apart[0, 1:] = apart[1:, 0] = -4
-        likeness = graph.MatMul(directions, graph.Transpose(directions, perm=[0, 2, 1]))
-        likeness = graph.Add(likeness, apart + np.eye(tokens.count))
-        to_earlier = graph.Add(likeness, np.triu(np.full(square, -16.0)))
+        penalty = np.zeros(square)  # The class token stays first, and alone.
+        penalty[0, 1:] = penalty[1:, 0] = _NO_MERGE
+        similarity = graph.MatMul(directions, graph.Transpose(directions, perm=[0, 2, 1]))
+        similarity = graph.Add(similarity, penalty + np.eye(tokens.count))
+        to_earlier = graph.Add(similarity, np.triu(np.full(square, _MASKED)))
         redundancy = graph.ReduceMax(to_earlier, axes=[-1], keepdims=0)
-        _, kept = graph.TopK(redundancy, [count], largest=0, outputs=2)
-        to_kept = graph.GatherND(likeness, graph.Unsqueeze(kept, [2]), batch_dims=1)
-        shares = graph.Hardmax(to_kept, axis=1)
+        _, survivors = graph.TopK(redundancy, [count], largest=0, outputs=2)
+        to_survivors = graph.GatherND(similarity, graph.Unsqueeze(survivors, [2]), batch_dims=1)
+        assignment = graph.Hardmax(to_survivors, axis=1)
         if tokens.sizes:
-            shares = graph.Mul(shares, tokens.sizes)
-        sizes = graph.ReduceSum(shares, [2])
-        values = graph.MatMul(graph.Div(shares, sizes), tokens.values)
+            assignment = graph.Mul(assignment, tokens.sizes)
+        sizes = graph.ReduceSum(assignment, [2])
+        values = graph.MatMul(graph.Div(assignment, sizes), tokens.values)
         return _Tokens(values, count, graph.Transpose(sizes, perm=[0, 2, 1]))
 
     def _pool(self, tokens: _Tokens) -> str:
@@ -125,16 +139,17 @@ class _Builder:
         return str(graph.Flatten(graph.MatMul(tokens.sizes or np.ones((1, tokens.count)), x)))
 
     def _normalised_linear(self, x: str, norm: str, layer: str) -> str:
-        """Move part of the loud channels' scale into the weights (Xiao et al., SmoothQuant)."""
+        """Move part of the outlier channels' scale into the weights (Xiao et al., SmoothQuant)."""
         (gain, shift), (weight, bias) = self._parameters(f"{norm}."), self._parameters(layer)
-        loudness = np.abs(gain) + np.abs(shift) / 3 + 1e-3
-        scale = (loudness / (np.abs(weight).max(axis=0) + 1e-6)) ** 0.3
+        # A channel peaks at about three times its gain, plus its shift. This is a third of that.
+        magnitude = np.abs(gain) + np.abs(shift) / 3 + 1e-3
+        scale = (magnitude / (np.abs(weight).max(axis=0) + 1e-6)) ** _SMOOTHING
         graph = self._graph
         x = graph.LayerNormalization(x, gain / scale, shift / scale)
         return self._linear(x, weight * scale, bias, graph.ReduceMax(graph.Abs(x), axes=[-1]))
 
     def _linear(self, x: str, weight: Vectors, bias: Vectors, peak: str = "") -> str:
-        """Multiply in integers. Dividing each token by its `peak` keeps quiet ones precise."""
+        """Multiply in integers. Dividing each token by its `peak` keeps small ones precise."""
         graph = self._graph
         step = np.abs(weight).max(axis=1) / _WEIGHT_LIMIT + 1e-12
         integers = np.round(weight.T / step).astype(np.int8)

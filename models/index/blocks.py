@@ -25,7 +25,7 @@ _TILES_ACROSS_WINDOW = 5
 
 @dataclass(frozen=True)
 class Block:
-    """Planned tiles that follow each other, and their rasters by number."""
+    """Consecutive tiles of a plan, and their rasters by source number."""
 
     tiles: Tiles
     rasters: dict[int, Raster]
@@ -33,7 +33,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Encoded:
-    """The tiles of a block that hold data."""
+    """The n tiles of a block that hold data, and their (n, d) embeddings."""
 
     tiles: Tiles
     vectors: Vectors
@@ -49,7 +49,10 @@ def blocks_of(plan: Plan, encoder: EncoderIdentity, start: int, size: int) -> It
 
 
 class BlockEncoder:
-    """Any number of threads may call it. Each keeps its last raster open, and so GDAL's cache."""
+    """Reads and encodes blocks, in any number of threads.
+
+    Each thread keeps its last raster open, and with it GDAL's cache of that raster.
+    """
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
@@ -60,14 +63,14 @@ class BlockEncoder:
         if isinstance(encoder, WindowEncoder):
             [raster] = block.rasters.values()
             windows = np.array(tiles[["left", "top", "width", "height"]].tolist())
-            pixels, boxes, full = cut_block(self._reader(raster), windows, encoder.size)
-            parts = [encoder.embed_window(pixels, boxes[full])] if full.any() else []
+            pixels, boxes, has_data = cut_block(self._reader(raster), windows, encoder.size)
+            parts = [encoder.embed_window(pixels, boxes[has_data])] if has_data.any() else []
         else:
             chips = [chip for row in _rows(block) for chip in self._cut(*row)]
-            full = np.array([chip is not None for chip in chips])
+            has_data = np.array([chip is not None for chip in chips])
             parts = [encoder.embed(np.array(batch)) for batch in _batches(chips, encoder.batch)]
         vectors = np.vstack(parts) if parts else np.zeros((0, 0), np.float32)
-        return Encoded(tiles[full], vectors, encoder.is_approximate)
+        return Encoded(tiles[has_data], vectors, encoder.is_approximate)
 
     def close(self) -> None:
         while self._open:
@@ -115,11 +118,11 @@ def _windows(grid: TileGrid, in_squares: bool) -> Iterator[tuple[int, Sequence[S
 
 
 def _regrouped(groups: Iterator[Tiles], size: int) -> Iterator[Tiles]:
-    held = np.empty(0, TILE)
+    pending = np.empty(0, TILE)
     for tiles in groups:
-        held = np.concatenate([held, tiles])
-        while len(held) >= size:
-            yield held[:size]
-            held = held[size:]
-    if len(held):
-        yield held
+        pending = np.concatenate([pending, tiles])
+        while len(pending) >= size:
+            yield pending[:size]
+            pending = pending[size:]
+    if len(pending):
+        yield pending

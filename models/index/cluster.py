@@ -21,23 +21,28 @@ from .blocks import Block, BlockEncoder, Encoded
 from .executor import BlockExecutor
 from .manifest import Contents
 
+# How long to wait for a scheduler that is starting, and on one that has no worker. Workers may have
+# to queue or boot first, while a silent scheduler mostly means a wrong address.
 SCHEDULER_SECONDS, WORKER_SECONDS = 30, 600
-"""How long to wait for a scheduler that is starting, and on one that has no worker."""
-
-# A multiple of every encoder's batch.
+# A multiple of every encoder's batch. At a second or two of work, it dwarfs Dask's cost per task.
 _BLOCK_TILES = 128
 # Each count is a round trip to the scheduler.
 _COUNT_SECONDS = 2
 _loading = threading.Lock()
 # By build, so that no raster stays open into the next. The encoder itself stays loaded.
 _encoders: Cache[BlockEncoder] = Cache(1)
+# Of one attempt to connect. A cancel is noticed only between attempts.
+_CONNECT_SECONDS = 2
 
 
 @contextmanager
 def cluster_executor(
     address: str, contents: Contents, progress: Progress
 ) -> Iterator[BlockExecutor]:
-    """Dask gives a lost worker's blocks to the others, and drops the rest when the client goes."""
+    """Yield an executor on the Dask scheduler at `address`.
+
+    Dask gives a lost worker's blocks to the others, and drops pending ones when the client closes.
+    """
     build = uuid.uuid4().hex
 
     def submit(block: Block) -> Future:
@@ -46,7 +51,7 @@ def cluster_executor(
         own = replace(contents, sources=tuple(replace(s, files=s.files[:1]) for s in sources))
         return client.submit(_encode, block, own, build, pure=False)
 
-    with _connect(address, progress) as client, _explaining(address):
+    with _connect(address, progress) as client, _translate_errors(address):
         yield BlockExecutor(
             f"cluster at {address}", _BLOCK_TILES, submit, _ThreadCount(client, progress)
         )
@@ -56,7 +61,7 @@ def _connect(address: str, progress: Progress) -> Client:
     deadline, note = time.monotonic() + SCHEDULER_SECONDS, f"Waiting for the scheduler at {address}"
     while True:
         try:
-            return Client(address, timeout=2, set_as_default=False)
+            return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (FatalCommClosedError, RuntimeError, TypeError) as error:
             raise LandSiftError(
                 f"No secure connection to {address} can be made ({error}); "
@@ -104,7 +109,7 @@ class _ThreadCount:
 
 
 @contextmanager
-def _explaining(address: str) -> Iterator[None]:
+def _translate_errors(address: str) -> Iterator[None]:
     try:
         yield
     except KilledWorker as error:
@@ -120,7 +125,7 @@ def _explaining(address: str) -> Iterator[None]:
 
 @with_cpu_fallback
 def _encode(block: Block, contents: Contents, build: str) -> Encoded:
-    """Runs on a worker."""
+    """Encode a block on a Dask worker, after checking that it sees the same imagery."""
     try:
         for source in contents.sources:
             source.check_unchanged()

@@ -17,7 +17,8 @@ from .hashing import Hasher
 from .radon import radon_planes
 
 Kind = Literal["planes", "radon", "learned", "integer"]
-_DEPTH = 3
+# Two hidden layers and the output, as `search.triplets` trains them.
+_LEARNED_LAYERS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +29,12 @@ class Code:
     tensors: Tensors = field(default_factory=dict)
 
     def is_met_by(self, built: Code) -> bool:
+        """Tell whether `built` is of this kind, and has whichever tensors this one specifies."""
         same = (np.array_equal(t, built.tensors.get(name, ())) for name, t in self.tensors.items())
         return self.kind == built.kind and all(same)
 
     def hasher(self, sample: Vectors, centre: Vectors) -> Hasher:
+        """Return the hasher for a collection, given an (n, d) sample and its (d,) mean."""
         if self.kind == "planes":
             return Hasher.fit(sample, centre)
         if self.kind != "learned":
@@ -40,13 +43,16 @@ class Code:
             layers = self.layers(len(centre))
         except ValueError as error:
             raise LandSiftError("The hash model is damaged; train it again.") from error
-        room = -(-len(layers[-1][1]) // 64) * 64
-        return Hasher(centre, np.zeros((room, len(centre)), np.float32), layers)
+        padded_bits = -(-len(layers[-1][1]) // 64) * 64
+        return Hasher(centre, np.zeros((padded_bits, len(centre)), np.float32), layers)
 
     def layers(self, width: int) -> tuple[tuple[Vectors, Vectors], ...]:
-        """Raises ValueError unless they lead from `width` numbers to a code."""
+        """Return a learned hash's (weight, bias) pairs, or none for other kinds.
+
+        Raises ValueError unless their shapes lead from `width` inputs to a valid number of bits.
+        """
         layers = []
-        for number in range(_DEPTH if self.kind == "learned" else 0):
+        for number in range(_LEARNED_LAYERS if self.kind == "learned" else 0):
             weight, bias = (
                 self.tensors.get(f"{number}.{part}", np.zeros(0)) for part in ("weight", "bias")
             )

@@ -20,7 +20,10 @@ class PendingBlock(Protocol):
 
 @dataclass(frozen=True)
 class BlockExecutor:
-    """`threads` says how many are at work now, which on a cluster changes."""
+    """Encodes submitted blocks of `block_size` tiles. `runs_on` describes it for the log.
+
+    `threads()` counts the threads available now, which changes on a cluster.
+    """
 
     runs_on: str
     block_size: int

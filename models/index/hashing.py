@@ -10,9 +10,14 @@ from numpy.typing import NDArray
 
 from ..vectors import Vectors
 
+# 32 bytes a tile. More make a better shortlist and a slower scan; docs/benchmarks.md has the
+# recall.
 BITS = 256
+# The slope of the learned hash's leaky ReLU. Stored hash models depend on it.
 LEAK = 0.2
+# Of `BITS`, those furthest from the query's planes. It must stay under 256, to sum in a byte.
 _BITS_COMPARED = 160
+# The principal components that the planes span. Fewer give each more bits, but drop finer detail.
 _COMPONENTS = 128
 
 Codes = NDArray[np.uint64]
@@ -20,9 +25,10 @@ Codes = NDArray[np.uint64]
 
 @dataclass(frozen=True)
 class Hasher:
-    """`centre` has shape (d,) and `planes` (bits, d). A bit is a vector's side of one plane.
+    """Random-hyperplane hashing: a bit tells on which side of a plane a centred vector lies.
 
-    With `layers`, the (weight, bias) pairs of a learned hash, `planes` only gives the room.
+    `centre` is (d,) and `planes` (bits, d). With `layers`, the (weight, bias) pairs of a learned
+    hash, the planes are unused, and their number is the code's padded length.
     """
 
     centre: Vectors
@@ -35,7 +41,7 @@ class Hasher:
 
     @classmethod
     def fit(cls, sample: Vectors, centre: Vectors) -> Hasher:
-        """Spread the planes evenly over the directions in which this collection varies."""
+        """Draw random planes within the principal components of an (n, d) sample."""
         centred = sample - centre
         _, directions = np.linalg.eigh(centred.T @ centred)
         principal = directions[:, -_COMPONENTS:].T
@@ -58,7 +64,7 @@ class Hasher:
         return np.asarray(np.bitwise_count(codes ^ self.codes(centred[None])).sum(0, np.intp))
 
     def distances(self, direction: Vectors, code_blocks: Sequence[Codes]) -> NDArray[np.uint8]:
-        """Return the Hamming distance from a centred query to every code.
+        """Return the Hamming distance from a (d,) centred query to every code of every block.
 
         Only the bits that the query is surest of count: one whose plane it nearly lies on is
         noise, and leaving those out more than halves the true neighbours that a shortlist misses.
@@ -75,7 +81,10 @@ def _words(bits: NDArray[np.bool_]) -> Codes:
 
 
 def _hamming(codes: Codes, query: Codes, masks: Codes) -> NDArray[np.uint8]:
-    """Work on whole rows of words, in place, which lets NumPy run at memory speed."""
+    """Return the (n,) distances of (words, n) codes from a query, over the bits in `masks`.
+
+    It works in place on one word of all codes at a time, so NumPy runs at memory speed.
+    """
     distances, differing = np.zeros(codes.shape[1], np.uint8), np.empty_like(codes[0])
     for words, word, mask in zip(codes, query, masks, strict=True):
         np.bitwise_xor(words, word, out=differing)

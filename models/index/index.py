@@ -26,10 +26,16 @@ from .sources import Source
 Numbers = NDArray[np.intp]
 """Tiles, by their position in the index."""
 
+# Tiles that the Hamming scan passes on to exact ranking: at least this many, and this many per
+# result. More raise the recall, which is 0.97 among a million (docs/benchmarks.md), and the time.
 _MIN_SHORTLIST = 4000
 _SHORTLIST_PER_RESULT = 8
 # Prime, so that the sample does not fall into step with a grid.
 _SAMPLE_STEP = 29
+# The cut is estimated from that sample, so it aims higher, lest the shortlist come out short.
+_CUT_MARGIN = 1.25
+# Several times the dimensions of an embedding, and quick to decode.
+_COVARIANCE_TILES = 4096
 
 
 class Index:
@@ -69,7 +75,7 @@ class Index:
         return self._readers.get(key, lambda: reader) if source.files else reader
 
     def centred(self, embeddings: Vectors) -> Vectors:
-        """Return the directions from the collection's mean, in which tiles are compared."""
+        """Subtract the collection's mean from (n, d) embeddings, and scale them to length 1."""
         return unit(embeddings - self.hasher.centre)
 
     def tiles(self, numbers: Numbers) -> Tiles:
@@ -122,8 +128,10 @@ class Index:
 
     @cached_property
     def covariance(self) -> Vectors:
-        """Of the directions of a sample of the tiles."""
-        numbers = np.random.default_rng(0).choice(len(self), min(len(self), 4096), replace=False)
+        """The (d, d) second moment of a sample of the centred unit embeddings."""
+        numbers = np.random.default_rng(0).choice(
+            len(self), min(len(self), _COVARIANCE_TILES), replace=False
+        )
         sample = self.centred(self.embeddings(numbers))
         return np.asarray(sample.T @ sample / len(sample))
 
@@ -139,13 +147,13 @@ class Index:
             return np.sort(among[np.argpartition(distances[among], size)[:size]])
         # Selecting among a million costs more than the scan; a sample tells where to cut.
         within = np.bincount(distances[::_SAMPLE_STEP]).cumsum() * _SAMPLE_STEP
-        numbers = np.flatnonzero(distances <= int(np.searchsorted(within, 1.25 * size)))
+        numbers = np.flatnonzero(distances <= int(np.searchsorted(within, _CUT_MARGIN * size)))
         return np.sort(numbers[np.argsort(distances[numbers], kind="stable")[:size]])
 
     def _gather(
         self, numbers: Numbers, read: Callable[[Shard, Numbers], NDArray[Any]]
     ) -> NDArray[Any]:
-        """Ask each shard about its own tiles, and answer in the order asked."""
+        """Call `read(shard, rows)` on each shard, and return the results in the order asked."""
         order = np.argsort(numbers, kind="stable")
         groups = np.split(numbers[order], np.searchsorted(numbers[order], self._starts[1:-1]))
         parts = zip(self.shards, groups, self._starts[:-1], strict=True)

@@ -18,17 +18,23 @@ from ...progress import Progress, counted
 from ..model_file import Tensors
 from .shard import Tiles
 
+# Of the chips that the VQ-VAE takes, in pixels. Its map of codes is then 16 x 16.
 SIDE = 64
-"""Of the pictures that the VQ-VAE takes."""
+# Caps the reading and the memory, at 25 MB. Training draws only 4,800 chips in all.
 TRAINING_TILES = 2000
+# Candidates on either side of the query's key. More raise the recall, and the time of a search.
 _NEIGHBOURS = 250
+# Chips per pass of the VQ-VAE: 3 MB of pixels.
 _BATCH = 256
 
 Keys = NDArray[np.int64]
 
 
 class SortedKeys:
-    """The paper has a van Emde Boas tree. In a sorted array, a key's neighbours are one slice."""
+    """The tiles' keys in sorted order, so that the neighbours of a key are one slice.
+
+    This replaces the paper's van Emde Boas tree; docs/hashes.md says why.
+    """
 
     def __init__(self, path: Path, rows: int) -> None:
         self._keys, self._numbers = np.asarray(np.memmap(path, "<i8", "r", shape=(2, rows)))
@@ -39,13 +45,13 @@ class SortedKeys:
         return np.array([keys[order], order], "<i8").tobytes()
 
     def around(self, key: int, count: int, among: NDArray[np.intp] | None) -> NDArray[np.intp]:
-        """Return the tiles of a fixed number of predecessors and successors, or of `count`."""
+        """Return the tiles on both sides of `key`: a fixed number, or `count` if that is more."""
         keys, numbers = self._keys, self._numbers
         if among is not None:
             keys, numbers = (values[np.isin(numbers, among)] for values in (keys, numbers))
         middle = int(np.searchsorted(keys, key) + np.searchsorted(keys, key, "right")) // 2
-        reach = max(_NEIGHBOURS, count // 2)
-        found = np.asarray(numbers[max(middle - reach, 0) : middle + reach], np.intp)
+        half_width = max(_NEIGHBOURS, count // 2)
+        found = np.asarray(numbers[max(middle - half_width, 0) : middle + half_width], np.intp)
         if ((found < 0) | (found >= len(self._keys))).any():
             raise LandSiftError("The index's integer keys are damaged; build it again.")
         return found
@@ -54,8 +60,8 @@ class SortedKeys:
 def fit_keys(rasters: Sequence[Raster], tiles: Tiles, progress: Progress) -> Tensors:
     from .vqvae import train_vqvae
 
-    some = tiles[:: 1 + len(tiles) // TRAINING_TILES]
-    chips = counted(_chips(rasters, some), len(some), "tiles read", progress)
+    sample = tiles[:: 1 + len(tiles) // TRAINING_TILES]
+    chips = counted(_chips(rasters, sample), len(sample), "tiles read", progress)
     return train_vqvae(np.array(list(chips)), progress)
 
 

@@ -27,6 +27,8 @@ _SCHEMA = """
         position INTEGER PRIMARY KEY, recipe TEXT, count INTEGER, tiles BLOB, vectors BLOB
     );
 """
+# Lets a job that is just ending release its lock, yet refuses a second build promptly.
+_LOCK_SECONDS = 2
 
 
 class Journal:
@@ -70,7 +72,9 @@ def open_journal(index: Path, recipe: str) -> Iterator[Journal]:
         path.parent.mkdir(parents=True, exist_ok=True)
     keep = True
     try:
-        with closing(sqlite3.connect(path, timeout=2, isolation_level=None)) as database:
+        with closing(
+            sqlite3.connect(path, timeout=_LOCK_SECONDS, isolation_level=None)
+        ) as database:
             journal = Journal(database, recipe)
             try:
                 yield journal
@@ -79,7 +83,7 @@ def open_journal(index: Path, recipe: str) -> Iterator[Journal]:
                 raise
             keep = False
     except sqlite3.DatabaseError as error:
-        raise _explained(error, index, path) from error
+        raise _translate_error(error, index, path) from error
     finally:
         if not keep:
             with suppress(OSError):
@@ -87,7 +91,7 @@ def open_journal(index: Path, recipe: str) -> Iterator[Journal]:
                 path.parent.rmdir()  # Only if no index stands in it.
 
 
-def _explained(error: sqlite3.DatabaseError, index: Path, journal: Path) -> LandSiftError:
+def _translate_error(error: sqlite3.DatabaseError, index: Path, journal: Path) -> LandSiftError:
     if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
         return LandSiftError(f'Another job is building "{index}"; wait for it, or cancel it.')
     if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):

@@ -21,6 +21,7 @@ from .sources import Source
 
 FORMAT_VERSION = 2
 JOURNAL_NAME = "unfinished.sqlite"
+# 5 kB for each of the most rasters that an index may have. The file is read into memory at once.
 _MAX_BYTES = 10**9
 
 

@@ -22,6 +22,9 @@ from ...imagery.pixel_grid import PixelGrid
 from ...options.inputs import Region
 from .shard import TILE, Tiles
 
+# Between images without georeferencing, in map units: wider than any image, or the Earth in metres.
+_IMAGE_SPACING = 1e8
+
 
 class Placement:
     """The map is in the rasters' CRS if they share one, and else in WGS 84."""
@@ -34,13 +37,13 @@ class Placement:
         self.crs = systems[0] if systems else None
         if not all(same_crs(self.crs, other) for other in systems):
             self.crs = parse_crs("EPSG:4326").to_wkt(version="WKT2_2019")
-        self._foreign = {
+        self._to_reproject = {
             crs: np.array([grid.crs == crs for grid in grids])
             for crs in systems
             if not same_crs(crs, self.crs)
         }
         self._middle: float | None = None
-        if self._foreign:
+        if self._to_reproject:
             # Scenes close to both sides of the antimeridian become neighbours, past 180 degrees.
             longitudes = self.corners(self._extents())[..., 0]
             self._middle = 180 if np.ptp(longitudes % 360) < min(np.ptp(longitudes) - 1, 90) else 0
@@ -79,12 +82,12 @@ class Placement:
         return list(touched[np.argsort(-covered, kind="stable")].tolist())
 
     def corners(self, tiles: Tiles) -> NDArray[np.float64]:
-        """Return shape (n, 4, 2), going round from each tile's first pixel along its first row."""
+        """Return (n, 4, 2) map coordinates: top left, top right, bottom right and bottom left."""
         columns = tiles["left"][:, None] + tiles["width"][:, None] * [0, 1, 1, 0]
         rows = tiles["top"][:, None] + tiles["height"][:, None] * [0, 0, 1, 1]
         across, down, origin = np.moveaxis(self._matrices[tiles["source"], None], -1, 0)
         corners = np.asarray(columns[..., None] * across + rows[..., None] * down + origin)
-        for crs, sources in self._foreign.items():
+        for crs, sources in self._to_reproject.items():
             if (chosen := sources[tiles["source"]]).any():
                 corners[chosen] = reproject(corners[chosen], crs, self.crs)
         if self._middle is not None:
@@ -101,6 +104,8 @@ class Placement:
         centres = (corners[:, 0] + corners[:, 2]) / 2
         halves = np.hypot(corners[:, 1] - corners[:, 0], corners[:, 3] - corners[:, 0]) / 2
         if not self.is_one_map:
-            unplaced = np.array([not grid.is_georeferenced for grid in self._grids])
-            centres[:, 0] += (tiles["source"] + 1) * unplaced[tiles["source"]] * 1e8
+            ungeoreferenced = np.array([not grid.is_georeferenced for grid in self._grids])
+            centres[:, 0] += (
+                (tiles["source"] + 1) * ungeoreferenced[tiles["source"]] * _IMAGE_SPACING
+            )
         return np.hstack([centres - halves, centres + halves])

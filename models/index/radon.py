@@ -9,7 +9,10 @@ from scipy.ndimage import uniform_filter1d
 
 from ..vectors import Vectors
 
+# Their product is 256 bits, as long as the default code. Stored barcodes depend on both.
 ANGLES, BITS_PER_ANGLE = 8, 32
+# The shortest centred moving average. Without it, noise would make most of the extrema.
+_SMOOTHING_BINS = 3
 
 
 def radon_projections(dimensions: int) -> Vectors:
@@ -18,14 +21,15 @@ def radon_projections(dimensions: int) -> Vectors:
     rows, columns = np.array(np.divmod(np.arange(dimensions), side)) - (side - 1) / 2
     angles = np.pi * np.arange(ANGLES)[:, None] / ANGLES
     offsets = columns * np.cos(angles) + rows * np.sin(angles)
-    places = (offsets / np.abs(offsets).max(axis=1, keepdims=True) + 1) * BITS_PER_ANGLE / 2
-    shares = (1 - np.abs(places[:, None] - np.arange(BITS_PER_ANGLE + 1)[:, None])).clip(0)
-    return np.asarray(uniform_filter1d(shares, 3, axis=1), np.float32)
+    positions = (offsets / np.abs(offsets).max(axis=1, keepdims=True) + 1) * BITS_PER_ANGLE / 2
+    weights = (1 - np.abs(positions[:, None] - np.arange(BITS_PER_ANGLE + 1)[:, None])).clip(0)
+    return np.asarray(uniform_filter1d(weights, _SMOOTHING_BINS, axis=1), np.float32)
 
 
 def radon_planes(dimensions: int) -> Vectors:
-    """A bit is 0 from a minimum up to the next maximum, and 1 back down.
+    """Return the (bits, dimensions) hyperplanes whose sides give the barcode.
 
-    That is where the projection falls, and projecting is linear: so each bit is a plane's side.
+    A bit is 0 from a minimum of a projection to the next maximum, and 1 where it falls. Projecting
+    is linear, so that is the sign of a dot product.
     """
     return -np.diff(radon_projections(dimensions), axis=1).reshape(-1, dimensions)

@@ -11,6 +11,7 @@ from .index import Index
 from .shard import Tiles
 from .store import Embeddings
 
+# Tiles decoded at a time: 13 MB of float32 with the default encoder.
 _CHUNK_ROWS = 4096
 
 
@@ -25,14 +26,14 @@ class ReusedEmbeddings:
         self._numbers[list(sources)] = range(len(sources))
 
     def __len__(self) -> int:
-        kept = (self._numbers[shard.tiles["source"]] >= 0 for shard in self._index.shards)
-        return sum(int(rows.sum()) for rows in kept) + len(self._added)
+        reused = (self._numbers[shard.tiles["source"]] >= 0 for shard in self._index.shards)
+        return sum(int(rows.sum()) for rows in reused) + len(self._added)
 
     def __iter__(self) -> Iterator[tuple[Tiles, NDArray[np.float16]]]:
         for shard in self._index.shards:
-            kept = np.flatnonzero(self._numbers[shard.tiles["source"]] >= 0)
-            for start in range(0, len(kept), _CHUNK_ROWS):
-                tiles = shard.tiles[rows := kept[start : start + _CHUNK_ROWS]]
+            reused = np.flatnonzero(self._numbers[shard.tiles["source"]] >= 0)
+            for start in range(0, len(reused), _CHUNK_ROWS):
+                tiles = shard.tiles[rows := reused[start : start + _CHUNK_ROWS]]
                 tiles["source"] = self._numbers[tiles["source"]]
                 yield tiles, shard.embeddings(rows).astype(np.float16)
         for new, vectors in self._added:

@@ -15,7 +15,9 @@ from ...options.grid import LEVELS
 from ..vectors import Vectors, lengths
 from .hashing import Codes, Hasher
 
+# A shard is packed in memory, and this many tiles make 109 MB with the default encoder.
 SHARD_ROWS = 2**17
+# Tiles converted to float32 at a time: 1.6 MB with the default encoder, to stay in the CPU's cache.
 _CHUNK_ROWS = 512
 
 TILE = np.dtype([(name, "<i4") for name in ("source", "level", "left", "top", "width", "height")])
@@ -33,7 +35,10 @@ def by_source(tiles: Tiles) -> dict[int, NDArray[np.intp]]:
 
 
 def layout(rows: int, dimensions: int, bits: int) -> np.dtype[Any]:
-    """A vector is `offset + step * bytes`, uncentred; `lengths` are those of centred vectors."""
+    """Return the record type of a shard file, as in docs/index-format.md.
+
+    A vector is `offset + step * bytes`, uncentred; `lengths` are those of the centred vectors.
+    """
     return np.dtype(
         [
             ("codes", "<u8", (bits // 64, rows)),
@@ -47,7 +52,7 @@ def layout(rows: int, dimensions: int, bits: int) -> np.dtype[Any]:
 
 
 def pack(tiles: Tiles, vectors: NDArray[np.float16], hasher: Hasher) -> memoryview:
-    """Return a shard's content."""
+    """Return the bytes of a shard: (n, d) vectors quantised to 8 bits, with codes and tiles."""
     record = np.zeros((), layout(len(tiles), vectors.shape[1], len(hasher.planes)))
     offset = vectors.min(axis=0).astype(np.float32)
     step = (vectors.max(axis=0) - offset) / 255 + 1e-12
@@ -62,7 +67,7 @@ def pack(tiles: Tiles, vectors: NDArray[np.float16], hasher: Hasher) -> memoryvi
 
 
 class Shard:
-    """`sizes` holds each raster's width and height, against which tiles are checked as read."""
+    """A memory-mapped shard. Tiles are checked as read against the rasters' (n, 2) `sizes`."""
 
     def __init__(self, path: Path, rows: int, hasher: Hasher, sizes: NDArray[np.int64]) -> None:
         bits, dimensions = hasher.planes.shape
@@ -98,7 +103,7 @@ class Shard:
         return np.asarray(self._offset + self._step * self._bytes[rows])
 
     def cosines(self, queries: Vectors, rows: NDArray[np.intp]) -> Vectors:
-        """Compare tiles with (d,) or (m, d) centred unit queries, without decoding the tiles."""
+        """Return the (n,) or (m, n) cosines of `rows` with (d,) or (m, d) centred unit queries."""
         centred = self.products(queries, rows) - queries @ self._centre
         return np.asarray(centred.T / self._lengths[rows])
 

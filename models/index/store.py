@@ -39,11 +39,14 @@ from .manifest import (
 from .shard import SHARD_ROWS, TILE, Shard, Tiles, layout, pack
 from .trust import check_local
 
+# Tiles for the collection's mean and principal components: 61 MB with the default encoder.
 _HASH_SAMPLE = 20_000
 # Bytes that opening an index may read to check its shards, however large it is.
 _CHECK_BUDGET = 8 * 2**20
 # Find anomalies has two dates open at once.
 _indexes: Cache[Index] = Cache(2)
+# Each shard has at least a page checked, however many share the budget.
+_MIN_CHECK_BYTES = 2**12
 
 
 class Embeddings(Protocol):
@@ -87,7 +90,7 @@ def write_index(
 
     try:
         sample = _sample(embeddings, progress)
-        # One more in the divisor leaves the only tile of an index a direction.
+        # Dividing by n + 1 keeps the only tile of an index from being centred to zero.
         hasher = code.hasher(sample, sample.sum(axis=0) / (len(sample) + 1))
         matrix = np.vstack([hasher.centre, hasher.planes]).astype("<f4")
         hash_file = store("hash", len(matrix), matrix.tobytes())
@@ -183,7 +186,7 @@ def _open(path: Path) -> Index:
 
 
 def _budget(shard_count: int) -> int:
-    return max(_CHECK_BUDGET // shard_count, 2**12)
+    return max(_CHECK_BUDGET // shard_count, _MIN_CHECK_BYTES)
 
 
 def _sample(embeddings: Embeddings, progress: Progress) -> Vectors:
@@ -216,7 +219,6 @@ def _regrouped(
 
 def _remove(files: list[Path]) -> None:
     for file in files:
-        with suppress(
-            OSError
-        ):  # Windows keeps a file that a search has mapped; the next build retries.
+        # Windows keeps a file that a search has mapped; the next build retries.
+        with suppress(OSError):
             file.unlink()
