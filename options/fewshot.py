@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from .encoder import EncoderOptions
 from .ranges import Range
 
-# These ranges only catch mistakes: each reaches far past its default.
+# The ranges up to `SHOTS` only catch mistakes: each reaches far past its default.
 ALPHA = Range("weight of the words", 0, 10)
 EPISODES = Range("number of episodes", 1, 1_000_000)
 WAYS = Range("number of classes per episode", 2, 100)
 SHOTS = Range("number of examples per class", 1, 100)
 # Prompt tokens come out of CLIP's context of 77, which the sentence needs too.
 TOKENS = Range("number of prompt tokens", 0, 16)
+# All of a class's sentences come in one answer of the language model.
 SENTENCES = Range("number of sentences", 1, 20)
 # Several sentences average out the wording of each, and each costs a pass of the text encoder.
 SENTENCES_PER_CLASS = 4

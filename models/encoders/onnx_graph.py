@@ -32,6 +32,7 @@ class Graph:
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
             self._constants,
         )
+        # Opset 17 is the first with LayerNormalization.
         versions = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
         model = helper.make_model(graph, opset_imports=versions, ir_version=9)
         return bytes(model.SerializeToString())

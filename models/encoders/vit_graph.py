@@ -20,7 +20,7 @@ from .onnx_graph import Graph
 
 # The blocks, token width and attention heads of ViT-B.
 _DEPTH, _WIDTH, _HEADS = 12, 768, 12
-# CLIP's normalisation of RGB values from 0 to 1.
+# The mean and standard deviation with which CLIP normalises RGB values from 0 to 1.
 _MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
 _STD = np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
 # The share of all tokens left after each block's attention. Earlier merging loses detail.

@@ -26,9 +26,10 @@ from .sources import Source
 Numbers = NDArray[np.intp]
 """Tiles, by their position in the index."""
 
-# Tiles that the Hamming scan passes on to exact ranking: at least this many, and this many per
-# result. More raise the recall, which is 0.97 among a million (docs/benchmarks.md), and the time.
+# Tiles that the Hamming scan passes on to exact ranking. More raise the recall, which is 0.97 among
+# a million (docs/benchmarks.md), and the time.
 _MIN_SHORTLIST = 4000
+# For a long ranking the shortlist grows in proportion, to keep up the recall.
 _SHORTLIST_PER_RESULT = 8
 # Prime, so that the sample does not fall into step with a grid.
 _SAMPLE_STEP = 29

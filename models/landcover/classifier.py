@@ -15,7 +15,7 @@ import numpy as np
 from ...errors import LandSiftError
 from ...imagery.classes import NO_CLASS, Codes
 from ...imagery.reader import Spectra
-from .block import CHUNK, Mask, Planes, mask_labels, pixels_at, sample_positions
+from .block import CHUNK, LONG_CHUNK, Mask, Planes, mask_labels, pixels_at, sample_positions
 
 _Predict = Callable[[Planes], Planes]
 
@@ -75,8 +75,8 @@ class Classifier:
     def log_odds(self, spectra: Spectra) -> Planes:
         """Return (classes, rows, columns) log odds against each pixel's best class; 0 at nodata."""
         scores, floor = self.predict(pixels_at(spectra.values)), np.log(_MIN_ODDS, dtype=np.float32)
-        for start in range(0, scores.shape[1], 4 * CHUNK):
-            chunk = scores[:, start : start + 4 * CHUNK]
+        for start in range(0, scores.shape[1], LONG_CHUNK):
+            chunk = scores[:, start : start + LONG_CHUNK]
             chunk -= chunk.max(axis=0)
             chunk.clip(floor, 0, out=chunk)
         scores[:, np.flatnonzero(~spectra.valid)] = 0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from ...errors import LandSiftError
-from .block import CHUNK, Planes
+from .block import LONG_CHUNK, Planes
 
 Matrix = NDArray[np.float64]
 
@@ -66,7 +66,7 @@ class MadTransform:
         and marks bright roofs.
         """
         # In chunks that stay in the cache.
-        chunks = (np.s_[:, i : i + 4 * CHUNK] for i in range(0, before.shape[1], 4 * CHUNK))
+        chunks = (np.s_[:, i : i + LONG_CHUNK] for i in range(0, before.shape[1], LONG_CHUNK))
         return np.concatenate([self._chi_square(before[chunk], after[chunk]) for chunk in chunks])
 
     def _chi_square(self, before: Planes, after: Planes) -> Planes:
