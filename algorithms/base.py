@@ -30,12 +30,12 @@ from ..errors import LandSiftError
 from ..options.inputs import RasterInput, Region
 from ..options.ranges import Range
 from .destinations import replaced_file, replaced_table
-from .geopackage import drafting
+from .geopackage import draft_table
 from .guarded import Guarded, Parameters
 from .host import tr
 from .inputs import extent_regions, layers_or_paths, raster_input
 from .raster_parameters import RasterParameter, is_plain_file
-from .sinks import fill, keeping_old
+from .sinks import restore_on_failure, write_sink
 
 
 class Tool(Guarded, QgsProcessingAlgorithm):
@@ -71,15 +71,15 @@ class Tool(Guarded, QgsProcessingAlgorithm):
         """Write a vector output. A failure or a cancel leaves what was there."""
         value, shape = self.values.get(name), (self.context, fields, kind, crs)
         if table := replaced_table(value, self.context):
-            with drafting(table) as draft:
+            with draft_table(table) as draft:
                 open_sink = partial(QgsProcessingUtils.createFeatureSink, draft.destination, *shape)
-                fill(open_sink, features, table.file, self.feedback)
+                write_sink(open_sink, features, table.file, self.feedback)
             self._load_on_completion(name, table.source)
             return table.source
         path = replaced_file(self.parameterDefinition(name), self.values, self.context)
-        with keeping_old(path):
+        with restore_on_failure(path):
             open_sink = partial(self.parameterAsSink, self.values, name, *shape)
-            return fill(open_sink, features, path, self.feedback)
+            return write_sink(open_sink, features, path, self.feedback)
 
     def _load_on_completion(self, name: str, source: str) -> None:
         value = self.values[name]

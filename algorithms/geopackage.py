@@ -16,7 +16,7 @@ from qgis.core import (
 
 from ..errors import LandSiftError
 from .host import tr
-from .sinks import unwritten
+from .sinks import write_error
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Table:
 
 
 @contextmanager
-def drafting(table: Table) -> Iterator[Table]:
+def draft_table(table: Table) -> Iterator[Table]:
     """Yield a table to fill, which takes the place of `table` on success."""
     draft = replace(table, name=f"{table.name}_landsift_draft")
     provider = QgsProviderRegistry.instance().providerMetadata("ogr")
@@ -57,7 +57,7 @@ def drafting(table: Table) -> Iterator[Table]:
                 if old.tableName().lower() == table.name.lower():
                     database.dropVectorTable("", old.tableName())
         except QgsProviderConnectionException as error:
-            raise unwritten(table.file) from error
+            raise write_error(table.file) from error
     except BaseException:
         with suppress(QgsProviderConnectionException):
             database.executeSql("PRAGMA wal_checkpoint(TRUNCATE)")  # Makes room on a full disk.

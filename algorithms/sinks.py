@@ -26,7 +26,7 @@ def parts_of(path: Path) -> list[Path]:
 
 
 @contextmanager
-def keeping_old(path: Path | None) -> Iterator[None]:
+def restore_on_failure(path: Path | None) -> Iterator[None]:
     """Move the data set at `path` aside, and restore it if the block raises.
 
     Opening a sink would otherwise empty it before the new one is complete.
@@ -39,14 +39,14 @@ def keeping_old(path: Path | None) -> Iterator[None]:
     try:
         backup = Path(tempfile.mkdtemp(prefix=".landsift-", dir=path.parent))
     except OSError as error:
-        raise unwritten(path) from error
+        raise write_error(path) from error
     untouched = [file for file in files if file.exists()]
     try:
         while untouched:
             try:
                 untouched[0].rename(backup / untouched[0].name)
             except OSError as error:
-                raise unwritten(path) from error
+                raise write_error(path) from error
             del untouched[0]
         yield
     except BaseException:
@@ -62,7 +62,7 @@ def keeping_old(path: Path | None) -> Iterator[None]:
     shutil.rmtree(backup, ignore_errors=True)
 
 
-def fill(
+def write_sink(
     open_sink: Callable[[], tuple[QgsFeatureSink, str]],
     features: Iterable[QgsFeature],
     path: Path | None,
@@ -77,13 +77,13 @@ def fill(
             if path and feedback.isCanceled():
                 raise Cancelled
             if not sink.addFeatures(batch, QgsFeatureSink.Flag.FastInsert):
-                raise unwritten(path or destination)
+                raise write_error(path or destination)
             count += len(batch)
     finally:
         del sink  # Closes the file.
     # GDAL does not read the SQL that it dumps.
     if path and path.exists() and suffix != ".sql" and not _has_all_features(destination, count):
-        raise unwritten(path)
+        raise write_error(path)
     return str(destination)
 
 
@@ -101,6 +101,6 @@ def _escape_formulas(features: Iterable[QgsFeature]) -> Iterator[QgsFeature]:
         yield feature
 
 
-def unwritten(path: object) -> LandSiftError:
+def write_error(path: object) -> LandSiftError:
     message = tr('"{}" cannot be written; free some space, and close it in other programs.')
     return LandSiftError(message.format(path))

@@ -5,7 +5,7 @@ import numpy as np
 from ..api import Query
 from ..models.index.index import Index
 from ..models.scenes.examples import Labelled
-from ..models.search.probe import Probe, rank
+from ..models.search.query import EncodedQuery, rank
 from .chips import indexed
 from .common import header, row
 
@@ -30,8 +30,8 @@ def _session(index: Index, given: Labelled, example: int, marks: slice) -> list[
 
     def search(**settings: object) -> np.ndarray:
         right, wrong = (given.vectors[marked[is_right[marked] == mark]] for mark in (True, False))
-        probe = Probe(given.vectors[[example]], right=right, wrong=wrong)
-        return rank(index, probe, Query(right=(0, 0, 0), **settings)).numbers
+        encoded = EncodedQuery(given.vectors[[example]], right=right, wrong=wrong)
+        return rank(index, encoded, Query(right=(0, 0, 0), **settings)).numbers
 
     def unmarked(ranking: np.ndarray) -> np.ndarray:
         return ranking[~np.isin(ranking, [example, *marked])][:_TOP]

@@ -32,7 +32,7 @@ from .rectangle_tool import RectangleTool
 from .result_layers import hide_results, show_preview
 from .review_panel import ReviewPanel
 from .status import Status, confirm
-from .tasks import JobTask, TaskLane
+from .tasks import JobTask, TaskRunner
 from .tool_dialogs import open_tool
 
 
@@ -45,7 +45,7 @@ class DisasterDock(QgsDockWidget):
         self._undo_ids: list[int] = []
         self._watched_layer_id = ""
         self._is_stale = False
-        self.runs, self.tool = TaskLane(self), RectangleTool(canvas)
+        self.runs, self.tool = TaskRunner(self), RectangleTool(canvas)
         # Gathers a burst of edits into one run.
         self._run_timer = QTimer(self, singleShot=True, interval=0)
         self.layers, self.mask = QgsMapLayerComboBox(), optional_layer_box()

@@ -33,7 +33,7 @@ from ..options.federated import METHODS, AggregateOptions
 from ..options.results import Aggregation, SiteFile
 from ..options.scenes import MODEL_SUFFIX
 from .status import Status, confirm
-from .tasks import JobTask, TaskLane
+from .tasks import JobTask, TaskRunner
 from .tool_dialogs import open_tool
 
 _T = TypeVar("_T")
@@ -45,7 +45,7 @@ class FederationDock(QgsDockWidget):
         self.setObjectName("LandSiftFederationDock")
         self._engine, self._model = engine, Path()
         self._files: list[str] = []
-        self.runs = TaskLane(self)
+        self.runs = TaskRunner(self)
         self.train_button = QPushButton(tr("Make this site's file…"))
         self.add_button, self.remove_button = (
             QPushButton(tr("Add files…")),

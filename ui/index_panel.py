@@ -22,7 +22,7 @@ from ..options.search import INDEX_SUFFIX
 from .layers import shown_bands
 from .result_layers import hide_results
 from .status import Status, confirm
-from .tasks import JobTask, TaskLane
+from .tasks import JobTask, TaskRunner
 from .tool_dialogs import open_tool
 
 # The pixel size proposed for an online layer without one of its own. It shows single buildings;
@@ -38,7 +38,7 @@ class IndexPanel(QWidget):
         self._canvas, self._engine = canvas, engine
         self._layer_id: str | None = None
         self._build_failed = self._is_ready = False
-        self._checks, self._builds = TaskLane(self), TaskLane(self)
+        self._checks, self._builds = TaskRunner(self), TaskRunner(self)
         self.layers = QgsMapLayerComboBox()
         self.layers.setFilters(Qgis.LayerFilter.RasterLayer)
         self.file = QgsFileWidget()

@@ -30,7 +30,7 @@ from ..options.landcover import LEGENDS, RefineOptions, UpdateOptions, UpdateOut
 from ..options.results import Written
 from .layers import optional_layer_box
 from .status import Status
-from .tasks import JobTask, TaskLane
+from .tasks import JobTask, TaskRunner
 from .tool_dialogs import open_tool
 
 
@@ -52,7 +52,7 @@ class LandCoverDock(QgsDockWidget):
         super().__init__(tr("Update land cover"), parent)
         self.setObjectName("LandSiftLandCoverDock")
         self._engine, self._report = engine, Path()
-        self.updates = TaskLane(self)
+        self.updates = TaskRunner(self)
         self.layers = {
             name: optional_layer_box() for name in ("MAP", "AFTER", "BEFORE", "DEM", "NIGHT_LIGHTS")
         }

@@ -23,7 +23,7 @@ from .index_panel import IndexPanel
 from .query_panel import QueryPanel
 from .rectangle_tool import RectangleTool
 from .status import Status
-from .tasks import JobTask, TaskLane
+from .tasks import JobTask, TaskRunner
 
 # Per request: fewer show the first ones sooner, and more need fewer round trips to the worker.
 _THUMBNAILS_AT_ONCE = 16
@@ -34,7 +34,7 @@ class SearchDock(QgsDockWidget):
         super().__init__(tr("Find similar patches"), parent)
         self.setObjectName("LandSiftSearchDock")
         self._canvas, self._engine = canvas, engine
-        self.searches = TaskLane(self)
+        self.searches = TaskRunner(self)
         self.tool = RectangleTool(canvas)
         self.index_panel = IndexPanel(canvas, engine)
         self.query = QueryPanel(canvas)

@@ -30,14 +30,14 @@ from ..engine.client import Engine
 from ..options.results import WorkerInfo
 from ..options.setup import DEVICES, gigabytes
 from .status import Status
-from .tasks import JobTask, TaskLane
+from .tasks import JobTask, TaskRunner
 
 
 class SetupDialog(QDialog):
     def __init__(self, engine: Engine, parent: QWidget) -> None:
         super().__init__(parent, windowTitle=tr("Set up LandSift"), minimumWidth=480)
         self._engine, self._diagnostics = engine, list[str]()
-        self.runs = TaskLane(self)
+        self.runs = TaskRunner(self)
         self.build, self.status = QComboBox(), Status(self.runs)
         for build, title in (
             ("cpu", tr("All jobs, on the processor")),

@@ -15,14 +15,14 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..algorithms.host import tr
-from .tasks import TaskLane
+from .tasks import TaskRunner
 
 # A quicker task ends before a bar could be read, and would only make the dock jump.
 _BAR_DELAY_MS = 700
 
 
 class Status(QWidget):
-    def __init__(self, lane: TaskLane) -> None:
+    def __init__(self, runner: TaskRunner) -> None:
         super().__init__()
         self.label = QLabel(wordWrap=True)
         self.label.setTextFormat(Qt.TextFormat.PlainText)
@@ -42,9 +42,9 @@ class Status(QWidget):
             layout.setContentsMargins(0, 0, 0, 0)
 
         self._delay.timeout.connect(self._running.show)
-        self.cancel_button.clicked.connect(lane.cancel)
-        lane.progressed.connect(self._show_progress)
-        lane.busyChanged.connect(self._show_busy)
+        self.cancel_button.clicked.connect(runner.cancel)
+        runner.progressed.connect(self._show_progress)
+        runner.busyChanged.connect(self._show_busy)
 
     def say(self, text: str) -> None:
         self.label.setStyleSheet("")

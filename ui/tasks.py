@@ -67,7 +67,7 @@ class JobTask(QgsTask):
             self.show(self._on_note, note)
 
 
-class TaskLane(QObject):
+class TaskRunner(QObject):
     """Runs one task at a time, so that each reuses the warm worker of the one before.
 
     Only the newest task updates the UI: the pending callbacks of an earlier one are dropped.

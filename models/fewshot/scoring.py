@@ -88,7 +88,9 @@ class ZeroShotScores:
         margins = logits - logits[:, lexicon.of_kind(ORDINARY)].max(axis=1, keepdims=True)
         cloud = margins[:, lexicon.of_kind(CLOUD)].max(axis=1, initial=-np.inf)
         is_cloud = _clouds(tiles, cloud)
-        return cls(tiles, lexicon.harm(logits), margins[:, lexicon.of_kind(ANOMALY)], is_cloud)
+        return cls(
+            tiles, lexicon.anomaly_log_odds(logits), margins[:, lexicon.of_kind(ANOMALY)], is_cloud
+        )
 
 
 def outlier_scores(zero_shot: ZeroShotScores, positions: Numbers, progress: Progress) -> Vectors:

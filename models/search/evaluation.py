@@ -34,7 +34,7 @@ from ..scenes.examples import LabelledWindow, embed_examples, find_examples, rea
 from ..scenes.names import merge_names
 from ..vectors import Vectors
 from .hash_training import learn_hash
-from .probe import Probe, rank
+from .query import EncodedQuery, rank
 
 _DEFAULTS = EvaluationOptions()
 # The contact sheet of the report: a query and its results fit one row of the page.
@@ -166,7 +166,7 @@ def _search(
         if index.code.kind == "integer":
             key = chip_key(index.code.tensors, *read_chips([windows[number]], SIDE))
         start = time.perf_counter()
-        results = split.database[rank(index, Probe(vectors[[number]], key), query).numbers]
+        results = split.database[rank(index, EncodedQuery(vectors[[number]], key), query).numbers]
         times.append(time.perf_counter() - start)
         others = results[results != number][: found.shape[1]]
         found[row, : len(others)] = others

@@ -22,8 +22,8 @@ from ..index.store import open_index
 from ..vectors import Vectors
 from .area import tiles_in
 from .examples import cut_examples, split_parts
-from .probe import Probe, Ranking, rank
-from .wording import direction_of
+from .query import EncodedQuery, Ranking, rank
+from .text_query import direction_of
 
 
 @writes("outputs")
@@ -61,8 +61,8 @@ def search_similar(index: Path, query: Query, progress: Progress = silent) -> Se
     rankings, hits = [], []
     for example_id, group in counted(groups, len(groups), "rankings", progress):
         key = int(np.median([keys[len(negatives) + n] for n in group])) if keys and group else None
-        probe = Probe(examples[group], key, words, right, np.vstack([negatives, wrong]))
-        rankings.append(ranking := rank(opened, probe, query, among))
+        encoded = EncodedQuery(examples[group], key, words, right, np.vstack([negatives, wrong]))
+        rankings.append(ranking := rank(opened, encoded, query, among))
         hits += _hits(opened, ranking, example_id)
     heatmap = None
     if opened.placement.is_one_map:

@@ -48,7 +48,7 @@ class Lexicon:
         meanings = self.meanings if meanings is None else meanings
         return _CLIP_SCALE * unit(tiles[:, : meanings.shape[1]]) @ meanings.T
 
-    def harm(self, logits: Vectors) -> Vectors:
+    def anomaly_log_odds(self, logits: Vectors) -> Vectors:
         """Return the log odds of some anomaly against some ordinary scene."""
         anomalous, ordinary = (
             logsumexp(logits[:, self.of_kind(k)], 1) for k in (ANOMALY, ORDINARY)

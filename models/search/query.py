@@ -22,7 +22,7 @@ def _no_vectors() -> Vectors:
 
 
 @dataclass(frozen=True)
-class Probe:
+class EncodedQuery:
     """A query as embeddings: `examples`, `right` and `wrong` are (n, d), and uncentred.
 
     `key` is its integer for an integer index, and `words` the (d,) direction of its text.
@@ -45,13 +45,15 @@ class Ranking:
     threshold: float | None = None
 
 
-def rank(index: Index, probe: Probe, query: Query, among: Numbers | None = None) -> Ranking:
+def rank(
+    index: Index, encoded: EncodedQuery, query: Query, among: Numbers | None = None
+) -> Ranking:
     """Rank the tiles of `index`, or only those `among`, with one tile for each place."""
-    examples, count = index.centred(probe.examples), query.count
-    words = [] if probe.words is None else [probe.words]
-    if len(probe.right) or len(probe.wrong) or query.find_all:
-        right = np.vstack([examples, index.centred(probe.right), *words])
-        feedback = Feedback.fit(index, right, index.centred(probe.wrong))
+    examples, count = index.centred(encoded.examples), query.count
+    words = [] if encoded.words is None else [encoded.words]
+    if len(encoded.right) or len(encoded.wrong) or query.find_all:
+        right = np.vstack([examples, index.centred(encoded.right), *words])
+        feedback = Feedback.fit(index, right, index.centred(encoded.wrong))
         rejected = np.array(query.wrong, np.intp)
         if query.find_all:
             numbers, scores = feedback.matches(among)
@@ -65,5 +67,5 @@ def rank(index: Index, probe: Probe, query: Query, among: Numbers | None = None)
     direction = unit(unit(examples.sum(axis=0)) + sum(words))
     if words or index.code.kind == "planes":
         return Ranking(*rank_places(index, direction, count, among), direction)
-    nearest = partial(index.nearest_codes, probe.examples.mean(axis=0), probe.key, among=among)
+    nearest = partial(index.nearest_codes, encoded.examples.mean(axis=0), encoded.key, among=among)
     return Ranking(*distinct_places(index, nearest, count), direction)
