@@ -31,7 +31,7 @@ from landsift.tests import town
 from landsift.tests.helpers import TREE, UTM, meadow, outline, write_raster
 from landsift.tests.landscape import Landscape, read
 
-pytestmark = pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree")]
 EARLIER = b"an earlier result"
 OUTPUTS = {
     "searchsimilar": {"HEATMAP": "a.tif", "OUTPUT": "a.gpkg"},
@@ -165,11 +165,15 @@ def test_a_worker_killed_with_a_file_half_written(tool, run, tmp_path, monkeypat
     )
     startup.chmod(0o700)
     monkeypatch.setenv("LANDSIFT_PYTHON", str(startup))
-    before, scratches = contents(tmp_path), set(Path(tempfile.gettempdir()).glob("landsift-*"))
+    # The system's temporary folder also holds the scratch folders of any other LandSift.
+    (temporary := tmp_path.with_name(f"{tmp_path.name}-temporary")).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    before, unused = contents(tmp_path), temporary.stat().st_mtime_ns
     with pytest.raises(QgsProcessingException, match="worker stopped unexpectedly"):
         run()
     assert contents(tmp_path) == before
-    assert set(Path(tempfile.gettempdir()).glob("landsift-*")) <= scratches
+    assert temporary.stat().st_mtime_ns != unused, "the worker's scratch folder was elsewhere"
+    assert not list(temporary.glob("landsift-*"))
     assert not [p for p in psutil.Process().children() if str(startup) in p.cmdline()]
 
 
