@@ -2,7 +2,8 @@
 """Develop, try and test LandSift. Needs Python 3 alone: the first command installs the rest.
 
 demo [IMAGE]   run the jobs on real imagery, write demo/, and open QGIS if there is a screen
-test [ARGS]    lint, types, import rules and tests; with ARGS, just pytest ARGS
+test [--fast]  lint, types, import rules and tests; --fast leaves out the slow tests
+test ARGS      just pytest ARGS
 qgis [ARGS]    the QGIS desktop, with the plugin enabled in a private profile
 process ARGS   qgis_process in that profile
 run CMD        any command in the environment, with `landsift` importable
@@ -30,6 +31,9 @@ SOURCE_PACKAGES = (
     "options",
     "ui",
 )
+# A file's tests stay in one process, where they share its fixtures. The longest are listed, so that
+# a test that ought to be marked slow is noticed.
+FAST = ("-m", "not slow", "--numprocesses=2", "--dist=loadfile", "--durations=5")
 
 
 def demo(environment: Environment, arguments: list[str]) -> int:
@@ -42,7 +46,8 @@ def demo(environment: Environment, arguments: list[str]) -> int:
 
 
 def test(environment: Environment, arguments: list[str]) -> int:
-    if not arguments:
+    is_fast = arguments[:1] == ["--fast"]
+    if is_fast or not arguments:
         modules = [f"--module=landsift.{path.stem}" for path in ROOT.glob("[a-z]*.py")]
         modules.remove("--module=landsift.dev")
         packages = [f"--package=landsift.{name}" for name in SOURCE_PACKAGES]
@@ -54,6 +59,8 @@ def test(environment: Environment, arguments: list[str]) -> int:
         ):
             if status := environment.run(check, cwd=ROOT):
                 return status
+    if is_fast:
+        return environment.run(["pytest", *FAST, *arguments[1:]], cwd=ROOT)
     return environment.run([*screen.virtual(), "pytest", *arguments], cwd=ROOT)
 
 

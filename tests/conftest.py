@@ -19,6 +19,16 @@ from landsift.tests.landscape import Landscape
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 
+# A test with one of these starts QGIS or a server, and is slow without being marked.
+SLOW_FIXTURES = {"desktop", "plugins_folder", "documented_files", "variables", "cluster"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call():
