@@ -50,8 +50,11 @@ def kill(process: psutil.Popen) -> None:
 class DaskCluster(ExitStack):
     """`dask scheduler` and single-threaded `dask worker`s, which log into `folder`."""
 
-    def __init__(self, folder: Path, protocol: str = "tcp") -> None:
+    def __init__(
+        self, folder: Path, protocol: str = "tcp", variables: Mapping[str, str] | None = None
+    ) -> None:
         super().__init__()
+        self._variables = variables
         self._folder, self._protocol, self._port = folder, protocol, free_port()
         self.address = f"{protocol}://127.0.0.1:{self._port}"
         self.workers: list[psutil.Popen] = []
@@ -67,5 +70,5 @@ class DaskCluster(ExitStack):
         options = ["--host", "127.0.0.1", "--protocol", self._protocol, "--no-dashboard"]
         options += ["--dashboard-address", "127.0.0.1:0"]
         return self.enter_context(
-            running(["dask", *arguments, *options], self._folder / f"{name}.log")
+            running(["dask", *arguments, *options], self._folder / f"{name}.log", self._variables)
         )
