@@ -26,6 +26,8 @@ class LandSiftPlugin:
         if self._provider is None:
             self._provider = LandSiftProvider(self.engine)
             QgsApplication.processingRegistry().addProvider(self._provider)
+            # A workflow learns its outputs from its steps, which it can look up only from now on.
+            self._provider.refreshAlgorithms()
 
     def initGui(self) -> None:
         from .ui.desktop import Desktop  # qgis_process needs no widgets.

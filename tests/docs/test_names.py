@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from qgis.core import QgsApplication
 
 from landsift.tests.docs import manual
 
@@ -69,3 +70,10 @@ def test_a_documented_default_is_the_tools():
 )
 def test_each_way_of_documenting_a_value_is_read(tool, name, value):
     assert (name, value) in manual.documented_values()[tool]
+
+
+def test_the_provider_lists_the_outputs_of_every_tool():
+    """`qgis_process help` shows the provider's own copy of a tool, not a new one."""
+    provider = QgsApplication.processingRegistry().providerById("landsift")
+    listed = {tool.name(): manual.names_in(tool) for tool in provider.algorithms()}
+    assert listed == {name: manual.names_in(tool) for name, tool in manual.tools().items()}
