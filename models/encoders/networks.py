@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,7 +41,7 @@ def load_network(architecture: str, weights: Path) -> Network:
             f'There is no architecture "{architecture}"; '
             'give a model name of open_clip or timm, such as "ViT-B-32".'
         )
-    try:
+    with reading_weights(architecture, weights):
         if (
             architecture not in _MODEST
             and _count_weights(load, architecture) > weights.stat().st_size
@@ -52,6 +52,13 @@ def load_network(architecture: str, weights: Path) -> Network:
             network.module.load_state_dict(tower)
             return network
         return load(architecture, weights)
+
+
+@contextmanager
+def reading_weights(architecture: str, weights: Path) -> Iterator[None]:
+    """Turn a loader's failure into a message that names the file."""
+    try:
+        yield
     except MemoryError:
         raise
     except Exception as error:  # The loaders raise a dozen kinds for a file that does not fit.

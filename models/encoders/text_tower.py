@@ -9,10 +9,13 @@ import open_clip
 import torch
 from torch.nn.functional import normalize
 
+from .networks import reading_weights
+
 
 class TextTower:
     def __init__(self, architecture: str, weights: Path, device: str) -> None:
-        model = open_clip.create_model(architecture, str(weights), weights_only=True)
+        with reading_weights(architecture, weights):
+            model = open_clip.create_model(architecture, str(weights), weights_only=True)
         del model.visual
         self._model = model.eval().requires_grad_(False).to(device)
         self._tokenize = open_clip.get_tokenizer(architecture)
