@@ -26,6 +26,7 @@ from landsift.tests import town
 from landsift.tests.algorithms.tile_server import TileServer
 from landsift.tests.helpers import FEW_TILES, TREE, meadow, region_of, write_raster
 
+pytestmark = pytest.mark.slow
 _CAPPED = """
 import resource, sys
 from pathlib import Path

@@ -11,6 +11,7 @@ from landsift import api
 from landsift.tests import landscape, town
 from landsift.tests.helpers import HALF_METRE, UTM, outline, write_raster
 
+pytestmark = pytest.mark.slow
 GRID = api.IndexOptions(town.GRID)
 ZONE_60, ZONE_1, DEGREES = "EPSG:32660", "EPSG:32601", "EPSG:4326"
 # 180 degrees east runs through the middle of these.

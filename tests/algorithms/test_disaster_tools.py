@@ -13,7 +13,7 @@ from qgis.core import (
 from landsift.tests import town
 from landsift.tests.helpers import UTM, write_raster
 
-pytestmark = pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree")]
 QUOTED = 'it\'s "burnt"'
 
 

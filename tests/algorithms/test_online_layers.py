@@ -17,7 +17,7 @@ from qgis.core import (
 from landsift.tests.algorithms.tile_server import STEP, TileServer
 from landsift.tests.helpers import aerial, write_raster
 
-pytestmark = pytest.mark.usefixtures("plugin")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plugin")]
 KEY = "made-up-key"
 WIDTH, HEIGHT = 1280, 256
 

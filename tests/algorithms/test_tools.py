@@ -27,7 +27,7 @@ from landsift.devtools.package import write_zip
 from landsift.models.index.store import open_index
 from landsift.tests.helpers import COPY, TREE, UTM, meadow, outline, write_raster
 
-pytestmark = pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree")]
 FEW_TILES = {"TILE_SIZE": 256, "OVERLAP": 0, "LEVELS": 1}
 
 

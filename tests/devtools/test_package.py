@@ -5,10 +5,13 @@ import subprocess
 import tomllib
 import zipfile
 
+import pytest
 from packaging.requirements import Requirement
 
 from landsift.devtools import ROOT
 from landsift.devtools.package import resources, write_zip
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_resource_list_equals_the_icon_files():

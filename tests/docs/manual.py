@@ -24,7 +24,7 @@ _provider.refreshAlgorithms()
 TOOL_NAMES = [tool.name() for tool in _provider.algorithms()]
 
 UPPER_CASE = re.compile(r"[A-Z][A-Z0-9_]+")
-_FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
+_FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _NUMBER = r"\d[\d,]*(?:\.\d+)?"
 _TAKE_WORDS = ("enum", "string", "field", "file")
 

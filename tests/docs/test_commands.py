@@ -52,9 +52,9 @@ def test_a_command_of_qgis_process_succeeds(words, folder, variables, made_local
     tool, arguments, outputs = manual.tools()[words[2].removeprefix("landsift:")], [], []
     for word in words[3:]:
         name, _, value = word.removeprefix("--").partition("=")
-        # qgis_process passes over a parameter that the tool lacks.
-        assert (definition := manual.parameter(tool, name)), f"{tool.name()} has no {name}"
-        arguments.append(f"--{name}={(value := made_local(value))}")
+        definition, value = manual.parameter(tool, name), made_local(value)
+        assert definition, f"{tool.name()} has no {name}"  # qgis_process would pass over it.
+        arguments.append(f"--{name}={value}")
         file = folder / value
         if definition.isDestination():
             outputs.append(file)
@@ -84,7 +84,7 @@ def test_the_python_examples_of_a_page_run_in_order(page, folder, variables):
 def test_dev_py_has_the_command(words):
     assert words[1] == "dev.py"
     usage = output_of([sys.executable, "dev.py", "--help"], cwd=ROOT)
-    line = re.search(rf"^{words[2]} .*", usage, re.M)
+    line = re.search(rf"^{words[2]} .*", usage, re.MULTILINE)
     assert line or words[2] == "…"
     assert all(word in line[0] for word in words[3:4] if word.startswith("--"))
 

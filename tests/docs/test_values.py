@@ -80,7 +80,9 @@ def test_a_tool_runs_with_each_documented_value(name, failure_of):
 
 
 def test_each_documented_role_of_a_band_is_taken(failure_of):
-    [listed] = re.findall(r"The roles that you give.*?\.\n", manual.PAGES["landcover.md"], re.S)
+    [listed] = re.findall(
+        r"The roles that you give.*?\.\n", manual.PAGES["landcover.md"], re.DOTALL
+    )
     roles, tool = manual.spans(listed), manual.tools()["prepareimage"]
     assert {"swir2", "fmask", "-"} <= set(roles)
     for role in roles:

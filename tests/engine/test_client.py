@@ -22,6 +22,7 @@ from landsift.engine.client import Engine
 from landsift.engine.environment import worker_variables
 from landsift.tests.helpers import COPY, TREE, TWO_LEVELS, is_at, region_of, wait_until
 
+pytestmark = pytest.mark.slow
 PYTHON = Path(sys.executable)
 SLOW = IndexOptions(GridOptions(tile_size=16))
 

@@ -6,6 +6,7 @@ import subprocess
 from contextlib import ExitStack
 
 import numpy as np
+import pytest
 import shapely
 from cryptography.hazmat.primitives import serialization as formats
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -24,6 +25,7 @@ from landsift.devtools.services import free_port, make_certificate, running
 from landsift.models.model_file import read_model
 from landsift.tests.helpers import outline, region_of, wait_until
 
+pytestmark = pytest.mark.slow
 WINDOW = (0, 0, 192, 192)
 
 

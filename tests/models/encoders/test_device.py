@@ -27,6 +27,7 @@ from landsift.models.scenes.head import Head
 from landsift.progress import silent
 from landsift.tests.helpers import FEW_TILES, TREE, region_of
 
+pytestmark = pytest.mark.slow
 without_a_gpu = pytest.mark.skipif(
     torch.cuda.is_available() or torch.mps.is_available(), reason="has a GPU"
 )

@@ -10,6 +10,8 @@ from landsift.api import Cancelled, LandSiftError, RasterInput
 from landsift.engine.client import Engine
 from landsift.options.encoder import PRESETS
 
+pytestmark = pytest.mark.slow
+
 
 class SlowHub(BaseHTTPRequestHandler):
     """Starts to send 600 MB, slowly."""

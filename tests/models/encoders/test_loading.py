@@ -22,6 +22,7 @@ from landsift.models.vectors import unit
 from landsift.progress import silent
 from landsift.tests.helpers import aerial
 
+pytestmark = pytest.mark.slow
 CLIP = identify(EncoderOptions())
 
 

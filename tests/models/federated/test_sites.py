@@ -24,6 +24,8 @@ from landsift.models.vectors import unit
 from landsift.tests import town
 from landsift.tests.helpers import region_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def site(chips, tmp_path):

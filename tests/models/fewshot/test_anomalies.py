@@ -8,6 +8,7 @@ from landsift.api import LandSiftError, RasterInput, find_anomalies
 from landsift.tests import town
 from landsift.tests.helpers import HALF_METRE, write_raster
 
+pytestmark = pytest.mark.slow
 BURNT = set(town.places("b"))
 
 

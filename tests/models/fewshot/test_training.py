@@ -25,6 +25,7 @@ from landsift.progress import silent
 from landsift.tests import town
 from landsift.tests.helpers import aerial
 
+pytestmark = pytest.mark.slow
 CLIP = identify(EncoderOptions())
 THREE = town.examples(meadow=(1, 1), forest=(0, 4), burnt=(2, 5))
 

@@ -29,6 +29,8 @@ from landsift.tests.helpers import (
     write_raster,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def build(image, output, options=FEW_TILES, cancel_at=None):
     notes = []

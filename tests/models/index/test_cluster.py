@@ -20,6 +20,8 @@ from landsift.models.encoders import loading
 from landsift.models.index.store import open_index
 from landsift.tests.helpers import FEW_TILES, TWO_LEVELS, meadow, write_raster
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def tls(tmp_path_factory):

@@ -30,6 +30,8 @@ from landsift.tests.landscape import (
     write,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def update(land, options=None, progress=None, **changes):
     extras = api.UpdateOutputs(

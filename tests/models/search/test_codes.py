@@ -26,6 +26,7 @@ from landsift.models.index.store import open_index
 from landsift.tests import town
 from landsift.tests.helpers import region_of
 
+pytestmark = pytest.mark.slow
 MEADOW = Query((region_of((128, 128, 128, 128)),), count=6)
 
 
