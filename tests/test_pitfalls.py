@@ -30,6 +30,7 @@ from landsift.tests import town
 from landsift.tests.algorithms.tile_server import TileServer
 from landsift.tests.helpers import aerial, wait_until, write_raster
 
+pytestmark = pytest.mark.slow
 in_qgis = pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree")
 
 

@@ -27,6 +27,7 @@ from landsift.models.encoders.onnx_encoder import OnnxEncoder
 from landsift.tests import town
 from landsift.tests.helpers import UTM, aerial, region_of, write_raster
 
+pytestmark = pytest.mark.slow
 THREE = town.examples(Meadow=(1, 1), forest=(0, 4), Burn_Scar=(2, 5))
 NAMES = {"m": "Meadow", "f": "forest", "b": "Burn_Scar"}
 

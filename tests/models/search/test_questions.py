@@ -17,6 +17,7 @@ from landsift.api import (
 from landsift.tests import town
 from landsift.tests.helpers import region_of, write_raster
 
+pytestmark = pytest.mark.slow
 MEADOW, FOREST, BURNT = (set(town.places(letter)) for letter in "mfb")
 
 
