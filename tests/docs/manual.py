@@ -104,8 +104,8 @@ def parameter_rows():
     in_own_table = {(row.tool, name) for row, names in found for name in names}
     for row, names in found:
         for tool in [tools()[row.tool]] if row.tool else tools().values():
-            meant = [name for name in names if row.tool or (tool.name(), name) not in in_own_table]
-            if definitions := [d for name in meant if (d := parameter(tool, name))]:
+            definitions = [d for name in names if (d := parameter(tool, name))]
+            if definitions and (row.tool or (tool.name(), names[0]) not in in_own_table):
                 yield row, tool, definitions
 
 
