@@ -1,6 +1,7 @@
 """The Python API. These functions are also the jobs that the worker runs for QGIS."""
 
 from .errors import Cancelled, LandSiftError
+from .imagery.sources.describe import locate_raster
 from .imagery.sources.drawn import join_blocks
 from .models.diagnostics import describe_worker
 from .models.federated.aggregate import aggregate_models, inspect_models
@@ -16,6 +17,7 @@ from .models.index.store import close_indexes
 from .models.index.update import update_index
 from .models.landcover.accuracy import assess_accuracy
 from .models.landcover.points import draw_points
+from .models.landcover.polygon_map import rasterize_map
 from .models.landcover.steps import (
     classify_pixels,
     detect_change,
@@ -90,10 +92,12 @@ __all__ = [
     "find_anomalies",
     "inspect_models",
     "join_blocks",
+    "locate_raster",
     "prepare_image",
     "prepare_search",
     "preview_few_shot",
     "preview_index",
+    "rasterize_map",
     "refine_landcover",
     "render_thumbnails",
     "search_similar",

@@ -20,9 +20,13 @@ from rasterio.vrt import WarpedVRT
 
 from ..errors import LandSiftError
 from ..options.inputs import RasterInput
+from .validity import is_measured
 
 _IMAGE_SUFFIX = re.compile(r"\.(g?tif|tiff|jpe?g|jp2|png|bmp|webp|img)", re.IGNORECASE)
-_IN_CONTAINER = re.compile(r'(\w{3,}:"?(?!//)|/vsi(?:zip|tar)/)(.+?\.\w+)((?:"?:|/).*)')
+_IN_ARCHIVE = re.compile(
+    r"(/vsi(?:zip|tar)/)(.+?\.(?:zip|kmz|tar|tgz|tar\.gz))(/.*)", re.IGNORECASE
+)
+_IN_FILE = re.compile(r'(\w{3,}:"?(?!//))(.+?\.\w+)("?:.*)')
 _LOCAL_CONTAINERS = r"(GPKG|NETCDF|HDF5):|/vsi(zip|tar)/"
 _REMOTE = re.compile(r"://|/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs|hdfs)")
 # GDAL's default cache is a share of the machine's memory, and fills up on a large raster.
@@ -43,15 +47,23 @@ def absolute(path: str, folder: str = "") -> str:
     """Make a path from `folder` absolute, also the one in a GDAL name such as "GPKG:file:table"."""
     if os.path.exists(joined := os.path.join(folder, path)):
         return os.path.abspath(joined)
-    if inside := _IN_CONTAINER.fullmatch(path):
+    if inside := _parts_of(path):
         return f"{inside[1]}{os.path.abspath(os.path.join(folder, inside[2]))}{inside[3]}"
     return path
 
 
 def container_of(path: str) -> str:
     """Return the file of a GDAL name such as "GPKG:file:table"; any other name as it is."""
-    inside = _IN_CONTAINER.fullmatch(path)
+    inside = _parts_of(path)
     return inside[2] if inside and re.match(_LOCAL_CONTAINERS, inside[1], re.IGNORECASE) else path
+
+
+def _parts_of(path: str) -> re.Match[str] | None:
+    return _IN_ARCHIVE.fullmatch(path) or _IN_FILE.fullmatch(path)
+
+
+def is_image(path: str) -> bool:
+    return bool(_IMAGE_SUFFIX.fullmatch(os.path.splitext(path)[1]))
 
 
 def open_dataset(path: str, **options: str) -> DatasetReader:
@@ -98,19 +110,24 @@ def coarse_look(path: str, number: int, side: int) -> NDArray[Any]:
     """Return the valid values among at most `side` x `side` pixels, spread over one band."""
     with open_raster(path) as dataset:
         shape = (min(dataset.height, side), min(dataset.width, side))
-        return np.asarray(dataset.read(number, out_shape=shape, masked=True).compressed())
+        values = dataset.read(number, out_shape=shape, masked=True).compressed()
+    return np.asarray(values[is_measured(values, ())])
 
 
 def gdal_settings() -> rasterio.Env:
     # GDAL's whole-image PNG reader returns a truncated file as if it were whole.
-    return rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_PNG_WHOLE_IMAGE_OPTIM=False)
+    return rasterio.Env(
+        GDAL_CACHEMAX=_CACHE_BYTES,
+        GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
+        CPL_VSIL_GZIP_WRITE_PROPERTIES=False,  # It would leave a file beside a .tar.gz.
+    )
 
 
 def _images_in(folder: str) -> list[str]:
     images = sorted(
         str(path)
         for path in Path(folder).rglob("*")
-        if _IMAGE_SUFFIX.fullmatch(path.suffix)
+        if is_image(path.name)
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and path.is_file()
     )

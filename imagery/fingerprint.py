@@ -81,7 +81,7 @@ def file_version(path: str) -> tuple[str, int]:
 
 
 def _status(path: str) -> tuple[int, ...]:
-    status = os.stat(path) if os.path.isfile(path) else None
+    status = os.stat(path) if os.path.exists(path) else None
     return (status.st_size, status.st_mtime_ns, status.st_ino) if status else ()
 
 

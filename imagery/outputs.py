@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
+from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioError
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
 from ..errors import LandSiftError
+from ..options.encoder import RGB
 from ..options.results import MapClass
 from .classes import CLASS_TAG, NO_CLASS
 from .datasets import gdal_settings
@@ -93,6 +95,10 @@ def _create(path: Path, grid: PixelGrid, layout: Layout) -> DatasetWriter:
     )
     dataset.descriptions = layout.names
     dataset.update_tags(**layout.tags)
+    if set(RGB) <= set(
+        layout.names
+    ):  # Or a viewer shows the first three bands as red, green, blue.
+        dataset.colorinterp = [ColorInterp[n if n in RGB else "undefined"] for n in layout.names]
     if layout.classes:
         dataset.write_colormap(1, {c.code: (*bytes.fromhex(c.colour[1:]),) for c in layout.classes})
         dataset.update_tags(1, **{f"{CLASS_TAG}{c.code}": c.name for c in layout.classes})

@@ -18,6 +18,8 @@ from .coordinates import on_either_side, parse_crs, project, reproject, same_crs
 
 BLOCK = 512
 """The side of the windows that jobs stream: four tiles of a GeoTIFF, and 1 MB a band as floats."""
+SAMPLE_SIDE = 64
+"""Of the windows that sample a raster: 144 of them hold half a million pixels."""
 
 # Benchmarks' samples reach 600 px (AID), and a survey's scenes begin at about 1,000.
 _CHIP_PIXELS = 640
@@ -104,6 +106,18 @@ class PixelGrid:
                 yield Window(
                     left, top, min(BLOCK, self.width - left), min(BLOCK, self.height - top)
                 )
+
+    def sample_windows(self, side: int = SAMPLE_SIDE, across: int = 12) -> list[Window]:
+        """Return small windows from edge to edge, which decompress few of a file's blocks."""
+
+        def spans(length: int) -> list[tuple[int, int]]:
+            if length <= side * across:
+                return [(0, length)]
+            return [
+                (n, n + side) for n in np.linspace(0, length - side, across, dtype=int).tolist()
+            ]
+
+        return [Window.from_slices(r, c) for r in spans(self.height) for c in spans(self.width)]
 
     def pixel_size(self, rows: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return a pixel's width and height at these rows: in metres, or map units with no CRS."""

@@ -9,6 +9,8 @@ from pathlib import Path
 import shapely
 
 from ..errors import LandSiftError
+from ..options.results import MapClass
+from .datasets import container_of
 from .pixel_grid import PixelGrid
 
 
@@ -19,9 +21,12 @@ class Band:
     Attributes:
         number: Its place in the file, from 1.
         grid: The file's own pixels.
-        role: One of `sensors.ROLES`, a key of `validity.CONVENTIONS`, or empty if unknown.
+        role: One of `sensors.ROLES` or `RADAR`, a key of `validity.CONVENTIONS`, or empty.
         scale, offset: A measurement is the stored value times `scale`, plus `offset`.
         colour: The file's advice on how to show it, such as "red", "alpha" or "palette".
+        title: What to call it in a message.
+        unit: "power" or "amplitude" for radar, which is then read in decibels.
+        tiles: The bands of several files that this one is a mosaic of.
     """
 
     path: str
@@ -33,10 +38,13 @@ class Band:
     scale: float = 1
     offset: float = 0
     colour: str = ""
+    title: str = ""
+    unit: str = ""
+    tiles: tuple[Band, ...] = ()
 
     @property
     def name(self) -> str:
-        return Path(self.path).name
+        return Path(container_of(self.path) if '"' in self.path else self.path).name
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,10 @@ class Raster:
         is_picture: The values are display colours already, and need no stretch.
         roles_guessed: Only the number of bands speaks for their roles.
         bands_chosen: The user named the bands by number.
+        container: The product, folder, archive or NetCDF file that the bands are in, if any.
+        places: Those of the selected bands among the container's.
+        white_fill: The value that all bands have outside the imagery, though it is not declared.
+        classes: Of a map, the names and colours that its file or its layer gives.
         notes: What was assumed or found missing, for the log.
     """
 
@@ -76,6 +88,10 @@ class Raster:
     is_picture: bool = False
     roles_guessed: bool = False
     bands_chosen: bool = False
+    container: str = ""
+    places: tuple[int, ...] = ()
+    white_fill: float | None = None
+    classes: tuple[MapClass, ...] = ()
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -89,12 +105,13 @@ class Raster:
 
     @property
     def path(self) -> str:
-        """The file of the first band."""
-        return self.bands[0].path
+        """The one name that stands for it."""
+        return self.container or self.bands[0].path
 
     @property
     def paths(self) -> list[str]:
-        return list(dict.fromkeys(band.path for band in (*self.bands, *self.masks)))
+        parts = (part for band in (*self.bands, *self.masks) for part in band.tiles or [band])
+        return list(dict.fromkeys(part.path for part in parts))
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -102,7 +119,7 @@ class Raster:
 
     @property
     def numbers(self) -> tuple[int, ...]:
-        return tuple(band.number for band in self.bands)
+        return self.places or tuple(band.number for band in self.bands)
 
     @property
     def kind(self) -> str:
@@ -112,6 +129,9 @@ class Raster:
     def is_alike(self, other: Raster) -> bool:
         """Tell whether both seem to be one kind of product."""
         return (self.kind, self.band_count) == (other.kind, other.band_count)
+
+    def noting(self, *notes: str) -> Raster:
+        return replace(self, notes=(*self.notes, *(f"{self.name}: {note}" for note in notes)))
 
     def on(self, grid: PixelGrid) -> Raster:
         return replace(self, grid=grid)

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from rasterio.windows import Window
 
 from ..progress import Progress, silent
+from .pixel_grid import SAMPLE_SIDE
 from .raster import Raster, Stretch
 from .reader import VISUAL, RasterReader
 from .validity import is_blank
@@ -19,8 +19,6 @@ Samples = NDArray[np.float64]
 """(bands, n) stored values, NaN where the ground is not seen."""
 
 _PERCENTILES = (2, 98)  # QGIS's default, so that the encoder sees what the user does.
-# 12 x 12 windows of 64 px sample all of a scene, and decompress only 144 of its blocks.
-_WINDOW_PIXELS, _WINDOWS_PER_SIDE = 64, 12
 # These bound the time and the memory, however many chips there are.
 _CHIPS_SAMPLED, _PIXELS_SAMPLED = 200, 500_000
 # Leaves ten pixels beyond each percentile.
@@ -81,7 +79,7 @@ def _group(raster: Raster) -> Hashable:
 def _ground(raster: Raster) -> Samples:
     """Leave clouds out, unless little else is left: stretched by them, ground is near black."""
     pixels = _seen(_sample(raster))
-    if pixels.shape[1] < _WINDOW_PIXELS**2 and not raster.grid.is_chip:
+    if pixels.shape[1] < SAMPLE_SIDE**2 and not raster.grid.is_chip:
         # The data is a thin corridor that the windows missed.
         pixels = _seen(_sample(raster, 1 + max(raster.grid.width, raster.grid.height) // 2048))
     if raster.masks and pixels.shape[1] < _MIN_PIXELS:
@@ -95,21 +93,13 @@ def _seen(pixels: Samples) -> Samples:
 
 def _sample(raster: Raster, shrink: int | None = None) -> Samples:
     """Read small windows all over the raster, or with `shrink` all of it coarsely."""
-    rows, columns, parts = _spread(raster.grid.height), _spread(raster.grid.width), []
-    spread = [Window.from_slices(row, column) for row in rows for column in columns]
+    parts = []
     with RasterReader(raster, VISUAL) as reader:
-        for window in [raster.grid.window] if shrink else spread:
+        for window in [raster.grid.window] if shrink else raster.grid.sample_windows():
             values, valid = reader.read_stored(window, shrink or 1)
             valid &= ~is_blank(values) & ~reader.obscured(window, shrink or 1)
             parts.append(np.where(valid, values.astype(float), np.nan).reshape(len(values), -1))
     return np.hstack(parts)
-
-
-def _spread(length: int) -> list[tuple[int, int]]:
-    if length <= _WINDOW_PIXELS * _WINDOWS_PER_SIDE:
-        return [(0, length)]
-    starts = np.linspace(0, length - _WINDOW_PIXELS, _WINDOWS_PER_SIDE, dtype=int).tolist()
-    return [(start, start + _WINDOW_PIXELS) for start in starts]
 
 
 def _robust_line(x: Samples, y: Samples) -> tuple[NDArray[np.float64], ...]:

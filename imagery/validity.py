@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -45,24 +46,63 @@ def lacks_a_band(values: NDArray[Any]) -> Mask:
     return np.asarray(fill)
 
 
-CONVENTIONS: dict[str, Callable[[NDArray[Any]], Mask]] = {}
-"""By a quality band's name: where its values hide the ground. Snow is ground."""
+def is_white(values: NDArray[Any], fill: float | None) -> Mask:
+    """Find the pixels whose bands all hold `fill`, or else the top of their integer type."""
+    # A white roof can saturate colours and near infrared, but not shortwave infrared as well.
+    if fill is None and values.dtype.kind != "f" and len(values) > 4:
+        fill = np.iinfo(values.dtype).max
+    if fill is None or not (values[0] == fill).any():
+        return np.zeros(values.shape[1:], bool)
+    return np.asarray((values == fill).all(axis=0))
 
 
-def _convention(hides: Callable[[NDArray[Any]], Mask]) -> Callable[[NDArray[Any]], Mask]:
-    CONVENTIONS[hides.__name__] = hides
-    return hides
+@dataclass(frozen=True)
+class Convention:
+    """How to read one kind of quality band. Snow and water are ground.
+
+    Attributes:
+        names: A pattern in the `sensors.words` that name the band or its file.
+        hides: Takes the (rows, columns) of its `bands`, or of the first, and tells where the
+            ground is not seen.
+    """
+
+    title: str
+    names: str
+    hides: Callable[..., Mask]
+    bands: int = 1
 
 
-@_convention
+CONVENTIONS: dict[str, Convention] = {}
+_Hides = Callable[..., Mask]
+
+
+def _convention(title: str, names: str = "", bands: int = 1) -> Callable[[_Hides], _Hides]:
+    def register(hides: _Hides) -> _Hides:
+        CONVENTIONS[hides.__name__] = Convention(title, names, hides, bands)
+        return hides
+
+    return register
+
+
+def _any_bit(flags: NDArray[Any], *bits: int) -> Mask:
+    return flags.astype(np.uint16) & sum(1 << bit for bit in bits) > 0
+
+
+@_convention("Landsat Collection 2's QA_PIXEL", "qa pixel")
 def qa_pixel(flags: NDArray[Any]) -> Mask:
-    """Landsat Collection 2. Bits 0 to 4 are fill, dilated cloud, cirrus, cloud and shadow."""
-    return flags.astype(np.uint16) & 0b11111 > 0
+    """Fill, dilated cloud, cirrus, cloud and shadow."""
+    return _any_bit(flags, 0, 1, 2, 3, 4)
 
 
-@_convention
+@_convention("Landsat Collection 1's pixel_qa", "pixel ?qa")
+def pixel_qa(flags: NDArray[Any]) -> Mask:
+    """Fill, shadow, cloud, and the two bits of a sure cirrus."""
+    return _any_bit(flags, 0, 3, 5) | _any_bit(flags, 8) & _any_bit(flags, 9)
+
+
+@_convention("Landsat's BQA", "bqa")
 def bqa(values: NDArray[Any]) -> Mask:
-    """Older Landsat: fill, and the pairs of bits for a sure cloud, shadow or cirrus."""
+    """Fill, and the pairs of bits for a sure cloud, shadow or cirrus."""
     flags = values.astype(np.uint16)
     high = flags & (flags >> 1)
     # Before Collection 1, cloud had the top two bits, which were never both 0.
@@ -70,26 +110,88 @@ def bqa(values: NDArray[Any]) -> Mask:
     return np.asarray((high & wanted | flags & 1) > 0)
 
 
-@_convention
-def scl(codes: NDArray[Any]) -> Mask:
-    """Sentinel-2's scene classes: no data, defective, shadow, two grades of cloud, and cirrus."""
-    return np.isin(codes, (0, 1, 3, 8, 9, 10))
+@_convention("Landsat 4 to 7's SR_CLOUD_QA", "cloud qa")
+def cloud_qa(flags: NDArray[Any]) -> Mask:
+    """Cloud, shadow, and next to cloud."""
+    return _any_bit(flags, 1, 2, 3)
 
 
-@_convention
+@_convention("Fmask's classes", "c?fmask4?")
 def fmask(codes: NDArray[Any]) -> Mask:
-    """Fmask's classes: shadow, cloud and fill."""
+    """Shadow, cloud and fill."""
     return np.isin(codes, (2, 4, 255))
 
 
-@_convention
+@_convention("HLS's Fmask bits")
+def hls_fmask(flags: NDArray[Any]) -> Mask:
+    """Cirrus, cloud, next to cloud, and shadow. Fill has all bits set."""
+    return _any_bit(flags, 0, 1, 2, 3)
+
+
+@_convention("MODIS's state flags", "state ?(qa|1km|500m|250m)|refl state")
+def modis_state(flags: NDArray[Any]) -> Mask:
+    """Cloudy or mixed, but not "assumed clear"; shadow, much cirrus, and the internal flag."""
+    return (_any_bit(flags, 0) ^ _any_bit(flags, 1)) | _any_bit(flags, 2, 9, 10)
+
+
+@_convention("VIIRS's QF1", "qf1")
+def viirs_qf1(flags: NDArray[Any]) -> Mask:
+    """Probably or surely cloudy."""
+    return _any_bit(flags, 3)
+
+
+@_convention("Sentinel-2's scene classes (SCL)", "scl")
+def scl(codes: NDArray[Any]) -> Mask:
+    """No data, defective, shadow, two grades of cloud, and cirrus."""
+    return np.isin(codes, (0, 1, 3, 8, 9, 10))
+
+
+@_convention("Sentinel-2's QA60", "qa60")
+def qa60(flags: NDArray[Any]) -> Mask:
+    """Opaque cloud and cirrus."""
+    return _any_bit(flags, 10, 11)
+
+
+@_convention("Sentinel-2's MSK_CLASSI", "msk classi(?! snow)", bands=2)
+def msk_classi(opaque: NDArray[Any], cirrus: NDArray[Any] | int = 0) -> Mask:
+    return np.asarray((opaque != 0) | (cirrus != 0))
+
+
+@_convention("a cloud probability of over 50 %", "cldprb|cld$|(^|cloud )probability$")
+def cloud_probability(percent: NDArray[Any]) -> Mask:
+    return np.asarray(percent > 50)
+
+
+@_convention("Sentinel Hub's CLP of over a half", "clp$")
+def clp(probability: NDArray[Any]) -> Mask:
+    return np.asarray(probability > 255 / 2)
+
+
+@_convention("a Cloud Score+ under 0.6", "^cs$|cs cdf")
+def cloud_score(clearness: NDArray[Any]) -> Mask:
+    return np.asarray(clearness < 0.6)
+
+
+@_convention("Planet's UDM2", "udm2|^(clear|q1|q2)$", bands=2)
+def udm2(clear: NDArray[Any], snow: NDArray[Any] | int = 0) -> Mask:
+    return np.asarray((clear == 0) & (snow == 0))
+
+
+@_convention("a mask that is 0 where there is no data", "data ?mask$")
+def datamask(values: NDArray[Any]) -> Mask:
+    return np.asarray(values == 0)
+
+
+@_convention("a mask that is not 0 under cloud", "clm$|udm$")
 def mask(values: NDArray[Any]) -> Mask:
-    """A user's own mask."""
+    """A user's own, Sentinel Hub's CLM, and Planet's first UDM."""
     return np.asarray(values != 0)
 
 
-def convention_named(label: str) -> str:
-    """Return the convention that the name of a band or a file mentions, or ""."""
-    names = "|".join(name for name in CONVENTIONS if name != "mask")
-    found = re.search(rf"(?<![a-z])({names})(?![a-z])", label.lower())
-    return found[1] if found else ""
+def convention_named(*texts: str) -> str:
+    """Return the convention that the first of these `sensors.words` to name one names, or ""."""
+    for text in texts:
+        for name, convention in CONVENTIONS.items():
+            if convention.names and re.search(rf"\b({convention.names})\b", text):
+                return name
+    return ""

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from ..errors import LandSiftError
-from ..imagery.datasets import absolute, container_of, expand_folders
+from ..imagery.datasets import absolute, container_of
 from ..imagery.fingerprint import dataset_files
+from ..imagery.sources.containers import files_in, is_raster
 from ..imagery.sources.describe import describe_image
-from ..imagery.sources.products import is_product, read_product
+from ..imagery.sources.products import is_metadata, read_product
 from ..imagery.xml_tree import elements, vrt_members
 from ..options.destinations import Location, check_writable, file_key
 from ..options.inputs import ImageInput, LabelledRegions, Region
@@ -104,9 +105,12 @@ def _files(name: str, seen: set[str]) -> Iterator[str]:
                 yield from _behind_vrt(source.scene.path, seen)
         return
     with suppress(LandSiftError):
-        yield from read_product(name).paths if is_product(name) else dataset_files(name)
-    with suppress(LandSiftError):
-        yield from (image.path for image in expand_folders([name]))
+        if os.path.isdir(name):
+            yield from (file for file in files_in(name) if is_raster(file) or is_metadata(file))
+        elif is_metadata(name):
+            yield from map(container_of, read_product(absolute(name)).paths)
+        else:
+            yield from dataset_files(name)
     yield from _behind_vrt(name, seen)
 
 

@@ -6,22 +6,29 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import LandSiftError
+from .results import MapClass
 
 
 @dataclass(frozen=True)
 class RasterInput:
-    """A raster file, or a folder of them, with what the user knows better than the file.
+    """A raster, product, archive or folder, with what the user knows better than the file.
 
     Attributes:
         bands: One band for grey, or three for red, green and blue, counted from 1.
         crs: WKT or "EPSG:code", replacing the file's.
         nodata: All the values that mean no data, replacing the file's.
+        variable: Of a map with several bands or variables, the one to read: its number or name.
+        convention: Of a cloud mask whose name does not tell, how to read it, such as "scl".
+        classes: Of a map, the names and colours that its layer shows.
     """
 
     path: str
     bands: tuple[int, ...] | None = None
     crs: str | None = None
     nodata: tuple[float, ...] | None = None
+    variable: str = ""
+    convention: str = ""
+    classes: tuple[MapClass, ...] = ()
 
     def __post_init__(self) -> None:
         if self.bands is not None and len(self.bands) not in (1, 3):
@@ -49,12 +56,12 @@ class Region:
 
 @dataclass(frozen=True)
 class ImageInput:
-    """A multispectral image: one stack, a file per band, or a product's metadata file or folder.
+    """An image: a stack, band files, tiles, or a product's metadata file, folder or archive.
 
     Attributes:
         roles: What each band is, where the files do not say: blue, green, red, nir, swir1, swir2;
-            qa_pixel, bqa, scl, fmask or mask for a cloud band; "-" for a band to leave out.
-        mask: Clouds: QA_PIXEL, BQA, SCL or Fmask by its name, else non-zero is masked.
+            vv, vh, hh, hv; a convention such as scl for a cloud band; "-" for one to leave out.
+        mask: Clouds: a provider's quality band, or a raster that is non-zero under cloud.
     """
 
     files: tuple[RasterInput, ...]

@@ -8,7 +8,18 @@ from pathlib import Path
 from .inputs import RasterInput
 from .ranges import Range, check_choice
 
-LEGENDS = ("globeland30", "worldcover", "nlcd", "corine", "none")
+AUTO_LEGEND = "auto"
+PUBLISHED_LEGENDS = (
+    "globeland30",
+    "worldcover",
+    "nlcd",
+    "corine",
+    "dynamicworld",
+    "esacci",
+    "esri",
+    "mapbiomas",
+)
+LEGENDS = (AUTO_LEGEND, *PUBLISHED_LEGENDS, "none")
 CHANGE_METHODS = ("ir-mad", "band-difference")
 CLASSIFIERS = ("network", "random-forest")
 JM_THRESHOLD = Range("J-M threshold", 0, 2)
@@ -24,7 +35,8 @@ class RefineOptions:
     """How rules clean a map.
 
     Attributes:
-        legend: One of `LEGENDS`, or the path of a table.
+        legend: One of `LEGENDS`, or the path of a table. "auto" goes by the map's own colours and
+            names, and else is the first published one.
         rules: A table that replaces the built-in rules.
     """
 

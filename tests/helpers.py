@@ -12,7 +12,7 @@ from qgis.PyQt.QtCore import QCoreApplication
 from landsift.api import GridOptions, IndexOptions, RasterInput, Region
 from landsift.devtools import samples
 from landsift.imagery.datasets import open_raster
-from landsift.imagery.sources.describe import describe_for_encoder
+from landsift.imagery.sources.selection import describe_for_encoder
 from landsift.imagery.stretch import fit_stretches
 
 UTM = "EPSG:32612"

@@ -160,6 +160,7 @@ def test_a_raster_smaller_than_a_tile_is_one_tile(tmp_path):
 
 def test_a_raster_of_nothing_but_nodata_is_named_by_every_job(land, tmp_path):
     empty = landscape.write(tmp_path / "empty.tif", np.full((6, 200, 200), -1, "i2"), nodata=-1)
+    no_map = api.RasterInput(str(empty), variable="1")
     image, output = api.ImageInput.of(empty), tmp_path / "a.tif"
     for job in (
         lambda: api.build_index([empty], tmp_path / "a.landsift"),
@@ -167,8 +168,8 @@ def test_a_raster_of_nothing_but_nodata_is_named_by_every_job(land, tmp_path):
         lambda: api.prepare_image(image, output),
         lambda: api.detect_change(land.before, image, output),
         lambda: api.update_landcover(land.map, image, output),
-        lambda: api.update_landcover(api.RasterInput(str(empty)), land.after, output),
-        lambda: api.draw_points(api.RasterInput(str(empty)), 5),
+        lambda: api.update_landcover(no_map, land.after, output),
+        lambda: api.draw_points(no_map, 5),
     ):
         with pytest.raises(api.LandSiftError, match="nodata value"):
             job()

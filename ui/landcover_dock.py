@@ -59,7 +59,17 @@ class LandCoverDock(QgsDockWidget):
         hint = tr("Band roles (optional)")
         self.roles = {name: QLineEdit(placeholderText=hint) for name in ("AFTER", "BEFORE")}
         self.legend, self.legend_table, self.folder = QComboBox(), QgsFileWidget(), QgsFileWidget()
-        titles = ("GlobeLand30", "WorldCover", "NLCD", "CORINE", tr("None (no rules)"))
+        published = (
+            "GlobeLand30",
+            "WorldCover",
+            "NLCD",
+            "CORINE",
+            "Dynamic World",
+            "ESA CCI",
+            "Esri",
+            "MapBiomas",
+        )
+        titles = (tr("The map's own, or GlobeLand30"), *published, tr("None (no rules)"))
         for title, choice in (*zip(titles, LEGENDS), (tr("Your own table"), "")):
             self.legend.addItem(title, choice)
         self.legend_table.setFilter(tr("CSV files (*.csv)"))

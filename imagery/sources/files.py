@@ -1,117 +1,88 @@
-"""Describe a stack, or a file per band, from the headers."""
+"""Describe a stack, band files or tiles: what each band is, and how it is scaled."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-
-import numpy as np
-from rasterio.io import DatasetReader
 
 from ...errors import LandSiftError
 from ...options.inputs import RasterInput
-from ..coordinates import parse_crs
-from ..datasets import absolute, coarse_look, open_raster
-from ..pixel_grid import PixelGrid
 from ..raster import Band, Raster
-from ..sensors import ROLES, recognise, role_named, usual_order
-from ..validity import CONVENTIONS, convention_named
+from ..sensors import RADAR, ROLES, Label, all_words, recognise, role_named, usual_order
+from ..validity import CONVENTIONS
+from .headers import Header
+from .masks import is_surely_fmask, quality_roles, resolved
+from .radiometry import RADAR_UNITS, in_decibels, scaled
+from .tiles import read_headers
 
 SENSOR_TAG = "LANDSIFT_SENSOR"
 # Heat maps get saved beside the imagery, and must not be taken for it.
 HEATMAP_TAG, HEATMAP = "LANDSIFT_HEATMAP", "heat map"
 LEFT_OUT = "-"
-
-
-def describe_band(file: RasterInput, role: str = "") -> Band:
-    """Describe the first band of a file, such as a map or a DEM."""
-    with open_raster(file.path) as dataset:
-        return replace(_bands(file, dataset)[0], role=role)
+_UNIT = re.compile(rf"[-_ ]({'|'.join(RADAR_UNITS)})$", re.IGNORECASE)
 
 
 def describe_files(files: Sequence[RasterInput], given: Sequence[str] = ()) -> Raster:
     """Describe every band of the files. `given` are the user's roles for them, in order."""
-    bands, labels, wavelengths, tags = [], [], [], dict[str, str]()
-    for file in files:
-        with open_raster(file.path) as dataset:
-            bands += _bands(file, dataset)
-            tags |= dataset.tags()
-            for number, name in zip(dataset.indexes, dataset.descriptions, strict=True):
-                labels.append(Path(file.path).stem if dataset.count == 1 else name or "")
-                wavelengths.append(_nanometres(dataset.tags(number).get("wavelength", "")))
-    roles, sensor = recognise(labels, wavelengths)
-    roles = [role or convention_named(label) for role, label in zip(roles, labels, strict=True)]
-    name, notes, is_guessed = bands[0].name, [], False
+    headers = read_headers(files)
+    bands = [band for header in headers for band in header.bands]
+    labels = [label for header in headers for label in header.labels]
+    roles = [role for header in headers for role in _auxiliary(header)]
+    places = [place for place, role in enumerate(roles) if not role]
+    found, sensor = recognise([labels[place] for place in places]) if places else ([], None)
+    for place, role in zip(places, found, strict=True):
+        roles[place] = role
+    notes, is_guessed = [], False
+    if len(bands[0].tiles) > 1:
+        notes.append(f"joined with the other tiles, {len(bands[0].tiles)} in all")
     if given:
-        roles = _checked(given, len(bands), name)
+        roles = _checked(given, len(bands), bands[0].name)
     else:
-        if len(bands) > len(ROLES) and not roles[-1] and _holds_fmask(bands[-1]):
+        if len(places) > len(ROLES) and not roles[-1] and _may_be_fmask(labels[-1], bands[-1]):
             roles[-1] = "fmask"
-            notes.append(f"{name}: the last band holds Fmask codes, and masks the clouds")
-        if (order := usual_order(roles.count(""))) and not set(roles) & set(ROLES):
+        if (order := usual_order(roles.count(""))) and not any(found):
             usual, is_guessed = iter(order), True
             roles = [role or next(usual) for role in roles]
-    for number, (band, role) in enumerate(zip(bands, roles, strict=True)):
-        if sensor and "int" in band.dtype and (band.scale, band.offset) == (1, 0):
-            band = replace(band, scale=sensor.scale, offset=sensor.offset)
-        bands[number] = replace(band, role=role)
-    return replace(
+    bands = [resolved(replace(band, role=role)) for band, role in zip(bands, roles, strict=True)]
+    tags = {key: value for header in headers for key, value in header.tags.items()}
+    name = tags.get(SENSOR_TAG, sensor.name if sensor else "")
+    raster = replace(
         Raster.of(bands),
         masks=tuple(band for band in bands if band.role in CONVENTIONS),
-        sensor=HEATMAP
-        if HEATMAP_TAG in tags
-        else tags.get(SENSOR_TAG, sensor.name if sensor else ""),
+        sensor=HEATMAP if HEATMAP_TAG in tags else name,
         roles_guessed=is_guessed,
-        notes=tuple(notes),
-    )
+    ).noting(*notes)
+    units = [unit[1].lower() for word in given if (unit := _UNIT.search(word))]
+    return in_decibels(scaled(raster, sensor), all_words(labels), units)
 
 
-def _bands(file: RasterInput, dataset: DatasetReader) -> list[Band]:
-    """What the user set on the layer wins over what the file says."""
-    if dataset.count == 0:
-        example = f", such as {dataset.subdatasets[0]}" if dataset.subdatasets else ""
-        raise LandSiftError(f'"{file.path}" holds several rasters; choose one of them{example}.')
-    if any(dtype.startswith("complex") for dtype in dataset.dtypes):
-        raise LandSiftError(
-            f'"{file.path}" holds complex numbers; convert them to amplitude first.'
-        )
-    transform = dataset.transform
-    if transform.is_degenerate or not all(abs(number) < 1e15 for number in transform):
-        raise LandSiftError(f'The pixels of "{file.path}" have no size; georeference it again.')
-    crs = parse_crs(file.crs) if file.crs else dataset.crs
-    wkt = crs.to_wkt(version="WKT2_2019") if crs else None
-    grid = PixelGrid.of(None if transform.is_identity else transform, wkt, *dataset.shape[::-1])
-    declared = [() if value is None else (value,) for value in dataset.nodatavals]
-    nodata = declared if file.nodata is None else [file.nodata] * dataset.count
-    path, scaling = absolute(file.path), zip(dataset.scales, dataset.offsets, strict=True)
+def _auxiliary(header: Header) -> list[str]:
+    """Return the role of each band that is no measurement, and "" for the others."""
+    roles = quality_roles(header)
+    # Of four bands, the one tagged alpha may be near infrared.
+    is_alpha = [band.colour == "alpha" and len(roles) != 4 for band in header.bands]
+    is_mask_file = roles[0] and CONVENTIONS[roles[0]].bands > 1
     return [
-        Band(path, number, grid, dtype, values, "", *line, colour.name)
-        for number, dtype, values, line, colour in zip(
-            dataset.indexes, dataset.dtypes, nodata, scaling, dataset.colorinterp, strict=True
-        )
+        ""
+        if label.role and not is_mask_file
+        else role or (LEFT_OUT if alpha or is_mask_file else "")
+        for role, alpha, label in zip(roles, is_alpha, header.labels, strict=True)
     ]
 
 
-def _nanometres(text: str) -> float:
-    """Headers give nanometres or micrometres. Returns 0 where there is no number."""
-    wavelength = float(text) if text.replace(".", "", 1).isdecimal() else 0
-    return wavelength * 1000 if wavelength < 100 else wavelength
+def _may_be_fmask(label: Label, band: Band) -> bool:
+    return bool(re.fullmatch(r"(band ?\d+)?", label.texts[0])) and is_surely_fmask(band)
 
 
 def _checked(given: Sequence[str], count: int, name: str) -> list[str]:
-    roles = [role_named(word) or word.strip().lower().replace("skip", LEFT_OUT) for word in given]
+    typed = [_UNIT.sub("", word.strip().lower()).replace("skip", LEFT_OUT) for word in given]
+    roles = [role_named(word) or word for word in typed]
     for role in roles:
-        if role not in (*ROLES, *CONVENTIONS, LEFT_OUT):
-            raise LandSiftError(
-                f'"{role}" is not a band role; use {", ".join((*ROLES, *CONVENTIONS))} or "-".'
-            )
-        if role in ROLES and roles.count(role) > 1:
+        if role not in (known := (*ROLES, *RADAR, *CONVENTIONS, LEFT_OUT)):
+            raise LandSiftError(f'"{role}" is not a band role; use {", ".join(known[:-1])} or "-".')
+        if role in (*ROLES, *RADAR) and roles.count(role) > 1:
             raise LandSiftError(f'The role "{role}" is given twice; give it to one band.')
     if len(roles) > count:
         raise LandSiftError(f'"{name}" has {count} bands, not {len(roles)}; give one role each.')
     return roles + [LEFT_OUT] * (count - len(roles))
-
-
-def _holds_fmask(band: Band) -> bool:
-    return bool(np.isin(coarse_look(band.path, band.number, 128), (0, 1, 2, 3, 4, 255)).all())

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import LandSiftError
 from ...imagery.raster import overlap
-from ...imagery.sources.describe import describe_for_encoder
+from ...imagery.sources.selection import describe_for_encoder
 from ...imagery.stretch import match_stretch
 from ...options.inputs import RasterInput
 from ...options.scenes import SceneInput

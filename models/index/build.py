@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import LandSiftError
+from ...imagery.coverage import reading_notes
 from ...options.encoder import PRESETS
 from ...options.inputs import RasterInput
 from ...options.results import IndexSummary
@@ -73,6 +74,8 @@ def build_plan(
     """Build the index of these tiles at the absolute `path`, unless it stands there already."""
     code = choose_code(options.hash, encoder)
     progress(0, f"Planned {plan.description}")
+    for note in reading_notes(plan.rasters[0]):  # It speaks for the others, which may be thousands.
+        progress(0, note)
     plan = plan.with_stretches(progress)
     old = _earlier(path)
     contents = contents_of(plan, encoder, options, path, progress, old.sources if old else ())
@@ -152,6 +155,7 @@ def _as_recorded(plan: Plan, old: Index, progress: Progress) -> Plan:
         if not source or (has_new_chip and raster.grid.is_chip):
             continue
         then = replace(source.scene, stretch=now.stretch, bands_chosen=now.bands_chosen)
+        then = replace(then, radar=now.radar)
         if not (now.bands_chosen or source.scene.bands_chosen):
             then = replace(then, bands=now.bands)
         if then == now and source.is_unchanged():

@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from ...errors import LandSiftError
-from ...imagery.datasets import expand_folders
 from ...imagery.raster import Raster
-from ...imagery.sources.describe import describe_for_encoder
 from ...imagery.sources.files import HEATMAP
+from ...imagery.sources.selection import describe_for_encoder, separate_images
 from ...imagery.stretch import fit_stretches
 from ...imagery.tile_grid import TileGrid
 from ...options.grid import MAX_TILES, RASTERS
@@ -70,7 +69,7 @@ def make_plan(
     indexed: Sequence[Raster] = (),
 ) -> Plan:
     """Plan the bands of an encoder's `roles`, like those of the rasters `indexed` already."""
-    files = expand_folders(inputs)
+    files = separate_images(inputs)
     if not files:
         raise LandSiftError("There is nothing to index; choose rasters or a folder of images.")
     RASTERS.check(len(files))

@@ -11,16 +11,24 @@ from pathlib import Path
 from affine import Affine
 
 from ...errors import LandSiftError
+from ...imagery.datasets import container_of
 from ...imagery.fingerprint import Fingerprint, pixel_digest, pixel_files, relative
 from ...imagery.pixel_grid import PixelGrid
 from ...imagery.raster import Band, Raster, Stretch
+from ...imagery.sources.describe import describe_source
+from ...imagery.sources.selection import select_bands
 from ...options.destinations import file_key
+from ...options.encoder import RGB
+from ...options.inputs import RasterInput
 from ...progress import Progress, counted
 
 
 @dataclass(frozen=True)
 class RasterRecord:
-    """A `Raster` of one file, as a manifest stores it. The field names are part of the format."""
+    """A `Raster` as a manifest stores it. The field names are part of the format.
+
+    With `is_container`, `path` is a product or an archive, and `bands` count among its bands.
+    """
 
     path: str
     width: int
@@ -33,6 +41,8 @@ class RasterRecord:
     nodata: tuple[float, ...]
     stretch: Stretch | None = None
     bands_chosen: bool = False
+    is_container: bool = False
+    radar: tuple[str, float] | None = None
 
     @classmethod
     def of(cls, raster: Raster) -> RasterRecord:
@@ -50,6 +60,8 @@ class RasterRecord:
             tuple(sorted(filter(math.isfinite, nodata))),
             raster.stretch,
             raster.bands_chosen,
+            bool(raster.container),
+            (first.unit, first.scale) if (first := raster.bands[0]).unit else None,
         )
 
     @cached_property
@@ -58,14 +70,18 @@ class RasterRecord:
         return PixelGrid.of(transform, self.crs, self.width, self.height)
 
     def raster(self) -> Raster:
-        dtype = "uint8" if (is_picture := self.kind == "colour") else self.kind
-        return Raster(
-            Path(self.path).name,
-            self.grid,
-            tuple(Band(self.path, number, self.grid, dtype, self.nodata) for number in self.bands),
-            self.band_count,
+        if self.is_container:
+            raster = select_bands(describe_source(RasterInput(self.path)), self.bands, RGB)
+        else:
+            dtype, (unit, scale) = self.kind.replace("colour", "uint8"), self.radar or ("", 1)
+            first = Band(self.path, 1, self.grid, dtype, self.nodata, scale=scale, unit=unit)
+            raster = Raster.of(replace(first, number=number) for number in self.bands)
+        return replace(
+            raster,
+            grid=self.grid,
+            band_count=self.band_count,
             stretch=self.stretch,
-            is_picture=is_picture,
+            is_picture=self.kind == "colour",
             bands_chosen=self.bands_chosen,
         )
 
@@ -110,13 +126,15 @@ class Source:
         from_index = relative(scene.path, str(index.parent)) if is_file else scene.path
         if earlier and earlier._is_untouched():
             return cls(scene, tile_size, from_index, earlier.files, earlier.pixel_digest)
-        paths = pixel_files(scene.path)
+        parts = dict.fromkeys(map(container_of, raster.paths))
+        paths = [*parts] if scene.is_container else pixel_files(scene.path)
         each = counted(paths, len(paths), "files noted", progress) if paths[1:] else paths
         files = tuple(Fingerprint.of(path, folder) for path in each)
         # A copy keeps what was recorded, even where that is no digest, and so keeps its recipe.
         if earlier and [f.digest for f in files] == [f.digest for f in earlier.files]:
             return cls(scene, tile_size, from_index, files, earlier.pixel_digest)
-        return cls(scene, tile_size, from_index, files, pixel_digest(scene.path))
+        digest = None if scene.is_container else pixel_digest(scene.path)
+        return cls(scene, tile_size, from_index, files, digest)
 
     @cached_property
     def raster(self) -> Raster:

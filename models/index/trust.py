@@ -17,6 +17,8 @@ from typing import IO
 
 from ...errors import LandSiftError
 from ...imagery.datasets import container_of
+from ...imagery.sources.containers import files_in, has_files, is_raster
+from ...imagery.sources.products import images_of, is_metadata
 from ...imagery.writing import write_atomically
 from ...imagery.xml_tree import elements, vrt_members
 from ..disk_cache import lasting_folder
@@ -79,6 +81,9 @@ def _follow(name: str, seen: set[str], depth: int) -> Iterator[str]:
     path = container_of(name)
     if share := _share_of(path):
         yield share
+    elif not _NO_PLAIN_FILE.search(path) and (rasters := _contents(name)) is not None:
+        for member in rasters:
+            yield from _follow(member, seen, depth + 1)
     elif _NO_PLAIN_FILE.search(path) or depth > _MAX_DEPTH or (text := _description(name)) is None:
         yield name
     elif text:
@@ -87,6 +92,16 @@ def _follow(name: str, seen: set[str], depth: int) -> Iterator[str]:
         for member in members or ():
             for either in (member, os.path.join(os.path.dirname(name), member)):
                 yield from _follow(either, seen, depth + 1)
+
+
+def _contents(name: str) -> list[str] | None:
+    """Return the rasters that a product or an archive may lead to; None for any other file."""
+    with suppress(LandSiftError):
+        if has_files(name):
+            return [*filter(is_raster, files_in(name))]
+        if is_metadata(name) and os.path.isfile(name):
+            return images_of(name)
+    return None
 
 
 def _members(text: str) -> set[str] | None:

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import LandSiftError
-from ...imagery.datasets import absolute, expand_folders
+from ...imagery.datasets import absolute
+from ...imagery.sources.selection import separate_images
 from ...options.destinations import file_key
 from ...options.encoder import EncoderOptions
 from ...options.grid import MAX_TILES, RASTERS
@@ -44,7 +45,7 @@ def update_index(
     """
     if not (add or remove or hash):
         raise LandSiftError("There is nothing to do; give scenes to add or to remove, or a hash.")
-    approve(raster.path for raster in expand_folders(add))
+    approve(raster.path for raster in separate_images(add))
     old = open_index(index, check_imagery=False)
     contents, gone = old.contents, {n for name in remove for n in _named(old, name)}
     code = choose_code(hash, contents.encoder) if hash else old.code

@@ -8,16 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import shapely
-from affine import Affine
 from numpy.typing import NDArray
-from rasterio.features import rasterize
 from rasterio.windows import Window
 
 from ...errors import LandSiftError
 from ...imagery.classes import MAX_CODE, NO_CLASS, ClassReader, Codes
 from ...imagery.pixel_grid import PixelGrid
-from ...imagery.raster import Raster, overlap
-from ...imagery.sources.files import describe_band
+from ...imagery.raster import overlap
+from ...imagery.shapes import Polygons
+from ...imagery.sources.maps import describe_map
 from ...options.inputs import LabelledRegions, RasterInput
 from ...options.landcover import MAX_CLASSES
 from ...options.results import Accuracy, ClassAccuracy, MapClass
@@ -41,10 +40,10 @@ def assess_accuracy(
     """A point of the reference is one sample; so is each pixel of a polygon or a raster."""
     pairs: _Pairs = Counter()
     with StudyArea(progress, {"map": class_map}, {}) as area:
-        mapped = NO_LEGEND.classes(area.pixel_counts, class_map.path)
+        mapped = NO_LEGEND.classes(area.pixel_counts, area.maps["map"])
         truth: ClassReader | _Shapes
         if isinstance(reference, RasterInput):
-            raster = Raster.of([describe_band(reference)])
+            raster = describe_map(reference)
             overlap(area.maps["map"], raster)
             zero_is_class = 0 in area.pixel_counts or None
             truth = area.enter_context(ClassReader(raster.on(area.grid), zero_is_class))
@@ -68,7 +67,7 @@ def assess_accuracy(
             "check its position, its CRS and that it uses the map's codes."
         )
     counts = np.array([[pairs[row, column] for column in found] for row in found])
-    classes = NO_LEGEND.classes(found, class_map.path)
+    classes = NO_LEGEND.classes(found, area.maps["map"])
     accuracy = estimate(counts, km2[np.array(found) - NO_CLASS], classes)
     notes = [f"{counts.sum():,} samples lie on the map"]
     if unsampled := [c.name for c in accuracy.classes if c.users is None and c.mapped_km2]:
@@ -131,7 +130,7 @@ def _count(mapped: Codes, true: Codes) -> _Pairs:
     )
 
 
-class _Shapes:
+class _Shapes(Polygons):
     """Labelled points and polygons, in a grid's pixels. A label is a code or a class name."""
 
     def __init__(
@@ -141,18 +140,9 @@ class _Shapes:
         codes = np.array([_code(label, by_name) for label in reference.labels], np.int32)
         shapes = np.array([grid.place(region) for region in reference.regions])
         is_area = shapely.area(shapes) > 0
-        self._polygons, self._polygon_codes = shapely.STRtree(shapes[is_area]), codes[is_area]
+        super().__init__(shapes[is_area], codes[is_area])
         points, owners = shapely.get_coordinates(shapes[~is_area], return_index=True)
         self._points, self._point_codes = np.floor(points).astype(int), codes[~is_area][owners]
-
-    def read_codes(self, window: Window) -> Codes:
-        left, top, width, height = window.flatten()
-        near = np.sort(self._polygons.query(shapely.box(left, top, left + width, top + height)))
-        codes = np.full((height, width), NO_CLASS, np.int32)
-        if len(near):
-            shapes = zip(self._polygons.geometries[near], self._polygon_codes[near], strict=True)
-            rasterize(shapes, out=codes, transform=Affine.translation(left, top))
-        return codes
 
     def count_points(self, mapped: Codes, window: Window) -> _Pairs:
         places = self._points - (window.col_off, window.row_off)

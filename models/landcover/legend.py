@@ -5,18 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from PIL import ImageColor
 
 from ...errors import LandSiftError
-from ...imagery.classes import MAX_CODE, stored_classes
-from ...options.landcover import LEGENDS
+from ...imagery.classes import MAX_CODE
+from ...imagery.raster import Raster
+from ...options.landcover import LEGENDS, PUBLISHED_LEGENDS
 from ...options.results import MapClass
+from ...options.spreadsheets import read_table
 from ..colours import distinct_colour
-from ..tables import read_table
 
 DATA = Path(__file__).with_name("data")
+NO_DATA = "nodata"
+"""The type of a code that stands for no class."""
 _COLUMNS = {
     "code": ("code", "value", "id"),
     "name": ("name", "label", "class"),
@@ -27,43 +31,66 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class Entry:
-    """`type` links a class to its rules. Any field may be empty."""
+    """`type` links a class to its rules. Of `colours`, the first is shown. Any may be empty."""
 
     name: str
-    colour: str
+    colours: tuple[str, ...]
     type: str
 
 
 @dataclass(frozen=True)
 class Legend:
+    """`is_own` marks a legend from the map's own names, whose types are only inferred."""
+
     name: str
     entries: dict[int, Entry]
+    is_own: bool = False
 
     def type_of(self, code: int) -> str:
         return self.entries[code].type if code in self.entries else ""
 
-    def classes(self, codes: Iterable[int], map_path: str) -> tuple[MapClass, ...]:
-        """Name and colour these codes: by the legend, else by the map's file, else somehow."""
-        stored, classes = stored_classes(map_path), []
+    @property
+    def no_data(self) -> list[int]:
+        return [code for code, entry in self.entries.items() if entry.type == NO_DATA]
+
+    @property
+    def codes_by_colour(self) -> dict[str, int]:
+        """Of classes that share a colour, the first has it."""
+        listed = reversed(self.entries.items())
+        return {c: code for code, entry in listed for c in entry.colours if entry.type != NO_DATA}
+
+    def classes(self, codes: Iterable[int], raster: Raster) -> tuple[MapClass, ...]:
+        """Name and colour these codes: by the legend, else by the map itself, else somehow."""
+        stored, classes = {entry.code: entry for entry in raster.classes}, []
         for code in codes:
-            entry, (name, colour) = self.entries.get(code, _BLANK), stored.get(code, ("", ""))
-            name, colour = entry.name or name or f"Class {code}", entry.colour or colour
-            classes.append(MapClass(code, name, colour or distinct_colour(code)))
+            entry, own = self.entries.get(code, _BLANK), stored.get(code, MapClass(code, "", ""))
+            colour = next(iter(entry.colours), own.colour) or distinct_colour(code)
+            classes.append(MapClass(code, entry.name or own.name or f"Class {code}", colour))
         return tuple(classes)
 
 
-_BLANK = Entry("", "", "")
+_BLANK = Entry("", (), "")
 NO_LEGEND = Legend("none", {})
+
+
+@cache
+def published_legends() -> dict[str, Legend]:
+    return {name: _read(DATA / f"{name}.csv") for name in PUBLISHED_LEGENDS}
 
 
 def load_legend(choice: str) -> Legend:
     if choice.lower() == NO_LEGEND.name:
         return NO_LEGEND
-    path = DATA / f"{choice.lower()}.csv" if choice.lower() in LEGENDS else Path(choice)
-    if not path.exists():
+    if choice.lower() in PUBLISHED_LEGENDS:
+        return published_legends()[choice.lower()]
+    if not Path(choice).exists():
         raise LandSiftError(
             f'There is no legend "{choice}"; choose {", ".join(LEGENDS)} or a table file.'
         )
+    return _read(Path(choice))
+
+
+def _read(path: Path) -> Legend:
     entries: dict[int, Entry] = {}
     for line, row in read_table(path, _COLUMNS, required=("code", "name")):
         where = f'Line {line} of "{path}"'
@@ -72,7 +99,8 @@ def load_legend(choice: str) -> Legend:
             raise LandSiftError(f'{where} has the code "{row["code"]}"; give a whole number.')
         if code in entries:
             raise LandSiftError(f"{where} repeats the code {code}; list each code once.")
-        entries[code] = Entry(row["name"], _colour(row["colour"], where), row["type"].lower())
+        colours = tuple(_colour(text.strip(), where) for text in row["colour"].split("/") if text)
+        entries[code] = Entry(row["name"], colours, row["type"].lower())
     if not entries:
         raise LandSiftError(f'"{path}" lists no class; add a line for each code.')
     return Legend(path.stem, entries)
@@ -81,6 +109,6 @@ def load_legend(choice: str) -> Legend:
 def _colour(text: str, where: str) -> str:
     try:
         spelt = f"#{text}" if re.fullmatch(r"[0-9a-fA-F]{6}", text) else text
-        return "#{:02x}{:02x}{:02x}".format(*ImageColor.getrgb(spelt)) if text else ""
+        return "#{:02x}{:02x}{:02x}".format(*ImageColor.getrgb(spelt))
     except ValueError as error:
         raise LandSiftError(f'{where} has the colour "{text}"; write it as #rrggbb.') from error

@@ -34,7 +34,7 @@ def draw_points(
                 places = area.grid.transform @ (columns + window.col_off, rows + window.row_off)
                 drawn += [(place, code) for place in np.column_stack(places).tolist()]
                 ahead[code] = ranks[ranks >= len(pixels)] - len(pixels)
-    names = {entry.code: entry.name for entry in NO_LEGEND.classes(ahead, class_map.path)}
+    names = {entry.code: entry.name for entry in NO_LEGEND.classes(ahead, area.maps["map"])}
     shuffled = [drawn[number] for number in rng.permutation(len(drawn))]
     codes = [code for _, code in shuffled]
     return Points([place for place, _ in shuffled], codes, [names[c] for c in codes], area.grid.crs)

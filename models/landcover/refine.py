@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from ...errors import LandSiftError
 from ...imagery.classes import Codes
 from ...imagery.raster import Raster
-from ..tables import read_table
+from ...options.spreadsheets import read_table
 from .block import Block, Planes, Sample, mask_labels, pixels_at, sample_positions
 from .indices import Indices
-from .legend import DATA, Legend
+from .legend import DATA, NO_DATA, Legend
 from .otsu import TRIM_PERCENT, Histogram
 
 FEATURES = ("ndvi", "mndwi", "bci", "slope", "elevation", "lights")
@@ -70,7 +70,7 @@ def load_rules(path: str | None, legend: Legend) -> list[Rule]:
         rules.append(Rule(kind, feature, expected == "high"))
     known = sorted({rule.type for rule in rules})
     for entry in () if path else legend.entries.values():
-        if entry.type not in (*known, "", "other"):
+        if entry.type not in (*known, "", "other", NO_DATA):
             raise LandSiftError(
                 f'The legend gives "{entry.name}" the type "{entry.type}", which has no rules; '
                 f"choose {', '.join(known)}, or leave it empty."

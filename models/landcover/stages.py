@@ -9,17 +9,19 @@ from pathlib import Path
 import numpy as np
 from rasterio.windows import Window
 
-from ...imagery.classes import NO_CLASS, ClassReader, Codes
+from ...imagery.classes import NO_CLASS, Codes
 from ...imagery.outputs import Layout, create_rasters
 from ...imagery.raster import Raster
 from ...imagery.sources.describe import require_roles
+from ...imagery.sources.maps import describe_map
 from ...options.inputs import RasterInput
 from ...options.landcover import ClassifyOptions, RefineOptions
 from ...options.results import MapClass, Written
 from ...progress import Progress
 from .block import Block, Sample, mask_labels
 from .classifier import Classifier
-from .legend import Legend, load_legend
+from .legend import Legend
+from .map_legend import choose_legend, map_reader
 from .plausibility import check_band_order, check_codes, check_spectra
 from .refine import Refiner, load_rules
 from .relabel import STATUSES, Labels, Relabeller
@@ -39,10 +41,10 @@ def area_for_rules(
     options: RefineOptions,
     progress: Progress,
 ) -> tuple[StudyArea, Legend]:
-    legend = load_legend(options.legend)
+    legend = choose_legend(options.legend, raster := describe_map(old_map), progress)
     surfaces = {"elevation": options.dem, "lights": options.night_lights}
-    reader = partial(ClassReader, zero_is_class=0 in legend.entries if legend.entries else None)
-    return StudyArea(progress, {"map": old_map}, images, surfaces, {"map": reader}), legend
+    readers = {"map": partial(map_reader, legend)}
+    return StudyArea(progress, {"map": raster}, images, surfaces, readers), legend
 
 
 def fit_refiner(

@@ -62,7 +62,7 @@ def refine_landcover(
     )
     with area:
         refiner = stages.fit_refiner(area, area.sample(), "image", legend, options.rules, progress)
-        layout = _classes(area, old_map, legend)
+        layout = _classes(area, "map", legend)
         written = stages.write_layers(
             area, lambda block: {"output": refiner.apply(block)}, {"output": (output, layout)}
         )
@@ -83,7 +83,7 @@ def filter_samples(
     """Write the map without its small or confusable spectral subclasses."""
     check_geotiff(output)
     with StudyArea(progress, {"map": old_map}, {"image": describe_image(image)}) as area:
-        layout, sample = _classes(area, old_map), area.sample()
+        layout, sample = _classes(area, "map"), area.sample()
         codes, spectra = sample.block.maps["map"], sample.block.images["image"]
         subclass_filter = SubclassFilter.fit(codes, spectra, sample.inside, options)
         written = stages.write_layers(
@@ -134,7 +134,7 @@ def transfer_samples(
         return stages.write_layers(
             area,
             lambda block: {"output": stages.transferred(**block.maps)},
-            {"output": (output, _classes(area, samples))},
+            {"output": (output, _classes(area, "samples"))},
         )
 
 
@@ -155,11 +155,11 @@ def classify_pixels(
     maps = {"map": old_map, "samples": samples, "change": change_mask}
     images = {"after": describe_image(image)}
     with StudyArea(progress, maps, images, readers={"change": ChangeReader}) as area:
-        sample, layout = area.sample(), _classes(area, samples)
+        sample, layout = area.sample(), _classes(area, "samples")
         known = sample.block.maps
         relabeller = stages.fit_relabeller(sample, known, layout.classes, options, progress)
         codes = sorted({*area.pixel_counts, *relabeller.classifier.codes.tolist()})
-        layout = replace(layout, classes=NO_LEGEND.classes(codes, samples.path))
+        layout = replace(layout, classes=NO_LEGEND.classes(codes, area.maps["samples"]))
 
         def compute(block: Block) -> Layers:
             found, spectra = block.maps, block.images["after"]
@@ -176,5 +176,5 @@ def classify_pixels(
         return stages.write_layers(area, compute, outputs, relabeller.halo)
 
 
-def _classes(area: StudyArea, raster: RasterInput, legend: Legend = NO_LEGEND) -> Layout:
-    return Layout(("class",), legend.classes(area.pixel_counts, raster.path))
+def _classes(area: StudyArea, name: str, legend: Legend = NO_LEGEND) -> Layout:
+    return Layout(("class",), legend.classes(area.pixel_counts, area.maps[name]))

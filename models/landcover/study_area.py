@@ -16,12 +16,13 @@ from rasterio.windows import Window
 from threadpoolctl import threadpool_limits
 
 from ...errors import LandSiftError
-from ...imagery.classes import NO_CLASS, ClassReader
+from ...imagery.classes import NO_CLASS, ClassReader, MapReader
+from ...imagery.coverage import reading_notes
 from ...imagery.datasets import gdal_settings
 from ...imagery.pixel_grid import grown
 from ...imagery.raster import Raster, overlap
 from ...imagery.reader import BILINEAR, RasterReader, Spectra
-from ...imagery.sources.files import describe_band
+from ...imagery.sources.maps import describe_map, describe_surface
 from ...imagery.terrain import slope
 from ...imagery.validity import USUAL_FILL
 from ...options.inputs import RasterInput
@@ -47,18 +48,24 @@ class StudyArea(ExitStack):
     def __init__(
         self,
         progress: Progress,
-        maps: Mapping[str, RasterInput | None],
+        maps: Mapping[str, RasterInput | Raster | None],
         images: Mapping[str, Raster | None],
         surfaces: Mapping[str, RasterInput | None] | None = None,
         readers: Mapping[str, _Reader] | None = None,
         grid: RasterInput | None = None,
     ) -> None:
         super().__init__()
-        self._progress, self._readers = progress, readers or {}
-        self.maps, self._surface_rasters = _described(maps), _described(surfaces or {})
+        self._progress = progress
+        self._readers = {"map": MapReader, **(readers or {})}
+        self.maps = {
+            name: describe_map(given) if isinstance(given, RasterInput) else given
+            for name, given in maps.items()
+            if given
+        }
+        self._surface_rasters = {n: describe_surface(f) for n, f in (surfaces or {}).items() if f}
         self.images = {name: image for name, image in images.items() if image}
-        given = [*_described({"grid": grid}).values(), *self.maps.values(), *self.images.values()]
-        first, *others = given
+        target = [describe_surface(grid)] if grid else []
+        first, *others = [*target, *self.maps.values(), *self.images.values()]
         self.grid = overlap(first, *others)
         if self.grid.width * self.grid.height > MAX_PIXELS:
             raise LandSiftError(
@@ -68,7 +75,8 @@ class StudyArea(ExitStack):
         masks = [mask for image in self.images.values() for mask in image.masks]
         for other in [*self._surface_rasters.values(), *(Raster.of([mask]) for mask in masks)]:
             overlap(first.on(self.grid), other)  # They may cover a part, but not nothing.
-        for note in dict.fromkeys(n for image in self.images.values() for n in image.notes):
+        rasters = (*self.maps.values(), *self.images.values(), *self._surface_rasters.values())
+        for note in dict.fromkeys(n for each in rasters for n in reading_notes(each.on(self.grid))):
             progress(0, note)
 
     def __enter__(self) -> StudyArea:
@@ -158,6 +166,7 @@ class StudyArea(ExitStack):
         """For each code of the first map, its count in every block that has it."""
         name, reader = next(iter(self._maps.items()))
         places, windows = defaultdict(list), list(self.grid.blocks())
+        reader.dropped.clear()
         for done, window in enumerate(windows):
             self._progress(done / len(windows))
             counts = np.bincount(
@@ -170,6 +179,12 @@ class StudyArea(ExitStack):
                     f'"{self.maps[name].path}" has over {MAX_CLASSES} different values; '
                     "choose a map of classes, not an image."
                 )
+        for reason, count in reader.dropped.items():
+            self._progress(
+                0, f"{reader.raster.name}: {count:,} pixels {reason}, and count as no data"
+            )
+        if 0 in places:
+            self._progress(0, f"{reader.raster.name}: 0 is read as a class, not as no data")
         if not places:
             raise LandSiftError(
                 f'"{self.maps[name].path}" has no class where the inputs overlap; '
@@ -206,10 +221,6 @@ class StudyArea(ExitStack):
 def single_threaded_pool(threads: int) -> ThreadPoolExecutor:
     """Return threads whose libraries start none of their own. OpenMP's limit is per thread."""
     return ThreadPoolExecutor(threads, initializer=threadpool_limits, initargs=(1,))
-
-
-def _described(files: Mapping[str, RasterInput | None]) -> dict[str, Raster]:
-    return {name: Raster.of([describe_band(file)]) for name, file in files.items() if file}
 
 
 def _around(column: float, row: float) -> Window:

@@ -64,7 +64,7 @@ def update_landcover(
     area, legend = stages.area_for_rules(old_map, images, options.refine, noting)
     with area:
         own_date = "before" if before else "after"
-        classes = legend.classes(area.pixel_counts, old_map.path)
+        classes = legend.classes(area.pixel_counts, area.maps["map"])
         labels = Layout(("class",), classes)
         rasters = {
             "output": (output, labels),

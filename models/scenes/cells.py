@@ -35,11 +35,16 @@ def cells_of(index: Index, tiles: Tiles) -> Tiles:
 
 
 class Cells:
-    """`finest` marks the tiles that cover the ground once, which areas and rasters are made of."""
+    """`finest` marks the tiles that cover the ground once, which areas and rasters are made of.
 
-    def __init__(self, index: Index, tiles: Tiles, finest: NDArray[np.bool_]) -> None:
+    `observed` is the share of each cell that holds data, and counts towards areas.
+    """
+
+    def __init__(
+        self, index: Index, tiles: Tiles, finest: NDArray[np.bool_], observed: NDArray[Any]
+    ) -> None:
         self._index, self._cells, self.finest = index, cells_of(index, tiles), finest
-        self.crs = index.placement.crs
+        self.crs, self._observed = index.placement.crs, observed
 
     @cached_property
     def corners(self) -> NDArray[np.float64]:
@@ -53,7 +58,7 @@ class Cells:
         for number, own in by_source(cells).items():
             rows = self._index.sources[number].scene.grid.pixel_areas()
             areas[own] = rows[cells["top"][own] + cells["height"][own] // 2] / 1e6
-        return np.asarray(areas * cells["width"] * cells["height"])
+        return np.asarray(areas * cells["width"] * cells["height"] * self._observed)
 
     def at(self, source: int, column: int, row: int) -> list[int]:
         """Return the position of the finest cell that holds a raster's pixel, if there is one."""

@@ -25,7 +25,7 @@ from ...imagery.datasets import expand_folders
 from ...imagery.fingerprint import file_version
 from ...imagery.raster import Raster
 from ...imagery.reader import VISUAL, RasterReader
-from ...imagery.sources.describe import describe_for_encoder
+from ...imagery.sources.selection import describe_for_encoder
 from ...imagery.stretch import fit_stretches
 from ...imagery.tile_grid import TileScale, tile_around
 from ...options.inputs import LabelledRegions, RasterInput, Region

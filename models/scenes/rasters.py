@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ...cache import Cache
 from ...errors import LandSiftError
+from ...imagery.coverage import without_collar
 from ...imagery.datasets import absolute
 from ...imagery.fingerprint import file_version
 from ...imagery.pixel_grid import PixelGrid
 from ...imagery.raster import Raster
-from ...imagery.sources.describe import describe_for_encoder
+from ...imagery.sources.selection import describe_for_encoder
 from ...imagery.stretch import fit_stretches
 from ...imagery.tile_grid import TileGrid, TileScale, scene_tile_size
 from ...options.encoder import RGB
@@ -45,6 +47,12 @@ def find_rasters(
 
     if scene.raster and not scene.index:
         raster = _describe(scene.raster, encoder.family.bands, scene.mask, stretched=True)
+        if (
+            not scene.area
+        ):  # Tiles start where the data does, or those on its edge would be slivers.
+            raster = _described.get(
+                (raster, file_version(raster.path)), partial(without_collar, raster)
+            )
         return [TiledRaster(raster, tile_size(raster.grid))]
     index, found = open_index(scene.index or ""), []
     for number, source in enumerate(index.sources):

@@ -9,12 +9,14 @@ from functools import cached_property
 
 import numpy as np
 import shapely
+from numpy.lib.recfunctions import append_fields
 from numpy.typing import NDArray
 
 from ...cache import Cache
 from ...errors import LandSiftError
-from ...imagery.coverage import measure_coverage
+from ...imagery.coverage import measure_coverage, reading_notes
 from ...imagery.fingerprint import file_version
+from ...imagery.raster import Raster
 from ...imagery.tile_grid import TileGrid
 from ...options.inputs import Region
 from ...options.scenes import MAX_MAPPED_TILES, SceneInput
@@ -35,8 +37,12 @@ from .sample import SceneSample
 
 # Enough tiles to estimate the covariance of 768 numbers, and few enough to fit on at each click.
 _SAMPLE = 2048
-# A tile is mapped if at most these shares of it are cloud, and without data.
-_MAX_MASKED, _MAX_MISSING = 0.1, 0.5
+# A tile is mapped if at most this share of it is cloud, which would decide its class.
+_MAX_MASKED = 0.1
+# With more of it missing, a tile is mapped, but says little of what is usual in the scene.
+_MAX_MISSING = 0.5
+# Below this, what looks missing is white roofs and black shadows.
+_MIN_GAP = 0.02
 # 14 x 14 tiles from all over the raster: a few seconds of encoding.
 _SURROUNDINGS = 14
 _OUTSIDE = "The area lies outside the imagery or is empty; check it and its CRS."
@@ -49,6 +55,7 @@ _coverages = ArrayCache(2)
 class TiledScene:
     """The tiles to map, coarsest level first. `levels` count from the finest one used.
 
+    `coverage` is `COVERAGE` and the field `gap`, the share of each tile's cell without data.
     `planned` also counts the tiles that are left out for cloud or lack of data.
     """
 
@@ -65,14 +72,17 @@ class TiledScene:
 
     @cached_property
     def cells(self) -> Cells:
-        return Cells(self.index, self.tiles, self.levels == 0)
+        return Cells(self.index, self.tiles, self.levels == 0, 1 - self.coverage["gap"])
 
     @cached_property
     def sample(self) -> SceneSample:
         """Some of the tiles, the same ones each time."""
-        count = len(self.numbers)
-        chosen = np.random.default_rng(0).choice(count, min(_SAMPLE, count), replace=False)
-        return SceneSample(self.embeddings(np.sort(chosen)))
+        missing = self.coverage["missing"]
+        usual = np.flatnonzero(missing <= max(_MAX_MISSING, np.median(missing)))
+        chosen = np.random.default_rng(0).choice(
+            len(usual), min(_SAMPLE, len(usual)), replace=False
+        )
+        return SceneSample(self.embeddings(usual[np.sort(chosen)]))
 
     def embeddings(self, positions: Numbers) -> Vectors:
         return self.index.embeddings(self.numbers[positions])
@@ -167,6 +177,10 @@ def _cached_index(
 def _visible_tiles(
     index: Index, scene: SceneInput, sources: Sequence[TiledRaster], progress: Progress
 ) -> TiledScene:
+    for note in (
+        reading_notes(sources[0].raster) if scene.index else ()
+    ):  # Or the build has said it.
+        progress(0, note)
     tiles = np.concatenate([shard.tiles for shard in index.shards])
     own = by_source(tiles)
     chosen = [_select(index, tiles, own[source.number], source, scene) for source in sources]
@@ -183,7 +197,7 @@ def _visible_tiles(
         )
         inner = progress if len(sources) == 1 else silent
         return np.concatenate(
-            [measure_coverage(s.raster, tiles[some], inner) for s, some in pairs if len(some)]
+            [_coverage(index, s.raster, tiles[some], inner) for s, some in pairs if len(some)]
         )
 
     key = (index.contents.recipe, scene.grid.levels, repr(scene.area))
@@ -197,8 +211,14 @@ def _visible_tiles(
         _planned(index, scene, sources),
         all(source.raster.masks for source in sources),
     )
-    masked, missing = found.coverage["masked"], found.coverage["missing"]
-    return found.keep((masked <= _MAX_MASKED) & (missing <= _MAX_MISSING))
+    return found.keep(found.coverage["masked"] <= _MAX_MASKED)
+
+
+def _coverage(index: Index, raster: Raster, tiles: Tiles, progress: Progress) -> NDArray[np.void]:
+    shares, gaps = measure_coverage(raster, tiles, progress), np.zeros(len(tiles), np.float32)
+    if len(partial := np.flatnonzero(shares["missing"] > _MIN_GAP)):
+        gaps[partial] = measure_coverage(raster, cells_of(index, tiles[partial]), silent)["missing"]
+    return np.asarray(append_fields(shares, "gap", gaps, usemask=False))
 
 
 def _select(

@@ -11,7 +11,7 @@ from ...errors import LandSiftError
 from ...imagery.chips import Chip, cut_shape
 from ...imagery.coordinates import same_crs
 from ...imagery.datasets import absolute
-from ...imagery.sources.describe import describe_for_encoder
+from ...imagery.sources.selection import describe_for_encoder
 from ...imagery.stretch import fit_stretches
 from ...imagery.tile_grid import tile_around
 from ...options.inputs import RasterInput, Region

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...errors import LandSiftError
 from ...options.scenes import NORMAL
-from ..tables import read_table
+from ...options.spreadsheets import read_table
 
 CATALOGUE = Path(__file__).with_name("data") / "descriptions.csv"
 ANOMALY, ORDINARY, CLOUD = KINDS = ("anomaly", "ordinary", "cloud")

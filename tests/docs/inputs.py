@@ -70,6 +70,10 @@ BESIDE = {
     "LEGEND=worldcover": {"MAP": "worldcover.tif"},
     "LEGEND=nlcd": {"MAP": "nlcd.tif"},
     "LEGEND=corine": {"MAP": "corine.tif"},
+    "LEGEND=dynamicworld": {"MAP": "dynamicworld.tif"},
+    "LEGEND=esacci": {"MAP": "esacci.tif"},
+    "LEGEND=esri": {"MAP": "esri.tif"},
+    "LEGEND=mapbiomas": {"MAP": "mapbiomas.tif"},
     "TOPOLOGY": {"METHOD": "consensus"},
     "WEIGHTS": {"MODELS": BY_NAME["MODELS"][:2]},
     "TRAINING=network": {"ENCODER": "resnet18"},  # The smallest network trains fastest.
@@ -87,6 +91,10 @@ _CODES = {
     "worldcover": (40, 10, 80, 50, 60),
     "nlcd": (82, 41, 11, 23, 31),
     "corine": (211, 311, 512, 112, 332),
+    "dynamicworld": (4, 1, 0, 6, 7),
+    "esacci": (10, 60, 210, 190, 200),
+    "esri": (5, 2, 1, 7, 8),
+    "mapbiomas": (39, 3, 33, 24, 25),
 }
 
 

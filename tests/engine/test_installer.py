@@ -15,6 +15,8 @@ from landsift.engine import uv
 from landsift.engine.installer import Installer, installed_python, python_in, torch_arguments
 from landsift.errors import Cancelled, LandSiftError
 
+pytestmark = pytest.mark.slow
+
 
 def test_from_the_zip_to_a_land_cover_map_without_torch(tmp_path):
     user = Newcomer(tmp_path, os.environ)
@@ -28,7 +30,7 @@ def test_from_the_zip_to_a_land_cover_map_without_torch(tmp_path):
     assert not list(python.parents[1].rglob("torch-*"))
     with rasterio.open(user.update_land_cover()) as updated:
         assert updated.read().max() == 7
-    with pytest.raises(RuntimeError, match="install a full build"):
+    with pytest.raises(RuntimeError, match="as a full build"):
         user.search()
 
 

@@ -54,12 +54,14 @@ def test_chosen_bands_stay_only_while_they_are_chosen(export, tmp_path):
 
 
 def test_a_new_sensor_is_a_row_and_a_new_mask_a_function(tmp_path, monkeypatch):
-    row = sensors.Sensor("modis", "SUR_REFL", "3 4 1 2 6 7", scale=1e-4)
+    row = sensors.Sensor("mine", "3 4 1 2 6 7", "my sensor", scale=1e-4)
     monkeypatch.setattr(sensors, "SENSORS", (row, *sensors.SENSORS))
-    monkeypatch.setitem(validity.CONVENTIONS, "state", lambda flags: flags & 3 == 1)
+    monkeypatch.setitem(
+        validity.CONVENTIONS, "haze", validity.Convention("haze", "haze", lambda flags: flags == 1)
+    )
     pixels = np.arange(1, 9, dtype="i2")[:, None, None] * np.full((2, 2), 100, "i2")
     pixels[7] = (0, 1)
-    names = [*(f"sur_refl_b{number:02}" for number in range(1, 8)), "state_1km"]
+    names = [*(f"my_sensor_b{number:02}" for number in range(1, 8)), "haze"]
     path = named(tmp_path / "a.tif", pixels, names)
     assert raster_of(path).numbers == (1, 4, 3)
     api.prepare_image(api.ImageInput.of(path), output := tmp_path / "prepared.tif")

@@ -84,7 +84,8 @@ def test_sentinel2_gets_its_offset_mask_and_finest_grid(tmp_path):
     files = {"B04_10m": (red, fine), "B04_20m": (plain(9), THIRTY_METRES)}
     files |= {"B11_20m": (plain(3000), THIRTY_METRES), "SCL_20m": (scene, THIRTY_METRES)}
     text = '<BOA_QUANTIFICATION_VALUE unit="none">10000</BOA_QUANTIFICATION_VALUE>'
-    text += "".join(f'<BOA_ADD_OFFSET band_id="{n}">-1000</BOA_ADD_OFFSET>' for n in range(13))
+    offsets = "".join(f'<BOA_ADD_OFFSET band_id="{n}">-1000</BOA_ADD_OFFSET>' for n in range(13))
+    text += f"<BOA_ADD_OFFSET_VALUES_LIST>\n{offsets}</BOA_ADD_OFFSET_VALUES_LIST>"
     for name, (values, transform) in files.items():
         write(folder / f"T29UNU_{name}.tif", values, transform)
         text += f"<IMAGE_FILE>GRANULE/L2A/IMG_DATA/T29UNU_{name}</IMAGE_FILE>"

@@ -10,7 +10,7 @@ from landsift.models.landcover.legend import NO_LEGEND, Entry, load_legend
 from landsift.models.landcover.otsu import Histogram
 from landsift.models.landcover.refine import load_rules
 from landsift.models.landcover.subclasses import jeffries_matusita
-from landsift.options.landcover import LEGENDS
+from landsift.options.landcover import PUBLISHED_LEGENDS
 from landsift.tests.landscape import (
     BARE,
     CROP,
@@ -92,10 +92,18 @@ def test_a_confusable_subclass_goes_and_no_class_is_lost(land):
     assert ("20", "dropped: confused", "Class 60") in fates
 
 
-@pytest.mark.parametrize("name", LEGENDS[:-1])
+@pytest.mark.parametrize("name", PUBLISHED_LEGENDS)
 def test_each_built_in_legend_has_the_main_types(name):
     types = {entry.type for entry in load_legend(name).entries.values()}
-    assert types == {"", "artificial", "cultivated", "forest", "grass", "water", "wetland"}
+    assert types - {"nodata"} == {
+        "",
+        "artificial",
+        "cultivated",
+        "forest",
+        "grass",
+        "water",
+        "wetland",
+    }
 
 
 @pytest.mark.parametrize(
@@ -108,7 +116,7 @@ def test_each_built_in_legend_has_the_main_types(name):
 )
 def test_a_legend_reads_alike_however_it_was_saved(tmp_path, text):
     (path := tmp_path / "mine.csv").write_text(text, "utf-8")
-    assert load_legend(str(path)).entries == {1: Entry("Forêt", "#006400", "forest")}
+    assert load_legend(str(path)).entries == {1: Entry("Forêt", ("#006400",), "forest")}
 
 
 @pytest.mark.parametrize(
