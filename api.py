@@ -4,7 +4,8 @@ from .errors import Cancelled, LandSiftError
 from .imagery.sources.describe import locate_raster
 from .imagery.sources.drawn import join_blocks
 from .models.diagnostics import describe_worker
-from .models.federated.aggregate import aggregate_models, inspect_models
+from .models.federated.aggregate import aggregate_models
+from .models.federated.inspection import inspect_models
 from .models.federated.local import train_local_model
 from .models.federated.simulation import simulate_federation
 from .models.fewshot.anomalies import find_anomalies

@@ -23,6 +23,12 @@ NAMES = (
     "disasters",
     "rescore",
     "federation",
+    "private",
+    "rounds",
+    "leakage",
+    "wrong_site",
+    "unknown",
+    "whitening",
     "aggregation",
     "stress",
 )

@@ -4,11 +4,13 @@ from functools import cache
 
 import numpy as np
 
-from ..api import GraphOptions, SimulationOptions
+from ..api import GraphOptions, LocalOptions, SimulationOptions
 from ..models.federated.federation import Federation
+from ..models.federated.private_trial import PrivateTrial
 from ..options.results import Run
-from .chips import load
+from .chips import ENCODER, load
 from .common import header, row
+from .private import examples_of
 
 _SHARES = (50, 80)
 _METHODS = ("one_exchange", "fedavg", "fedprox", "consensus")
@@ -29,8 +31,11 @@ def main() -> None:
     header(
         "10 clients, 80 %", "ground (MB)", "between satellites (MB)", "energy (J)", "of FedAvg's"
     )
-    for method in ("central", *_METHODS):
-        run, fedavg = _runs(method, 80)[0], _runs("fedavg", 80)[0]
+    windows, _, given = examples_of("ucmerced")
+    trial = PrivateTrial(windows, given, ENCODER, LocalOptions())
+    private = Federation(given, SimulationOptions(), _CHIP_BYTES, trial).run("private")[0]
+    for run in (*(_runs(method, 80)[0] for method in ("central", *_METHODS)), private):
+        method, fedavg = run.method, _runs("fedavg", 80)[0]
         sent = (f"{count / 1e6:.1f}" for count in (run.ground_bytes, run.link_bytes))
         row(method, *sent, f"{run.joules:.0f}", f"{run.joules / fedavg.joules:.0%}")
     print()

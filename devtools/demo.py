@@ -135,7 +135,13 @@ def _federate() -> None:
     image = _start_project(samples.AERIAL.fetch(), samples.AERIAL.credit, ())
     files = [str(_FOLDER / f"federated-{site}.safetensors") for site in _SITES]
     for file, examples in zip(files, _SITES.values()):
-        _run("trainlocalmodel", INPUT=image, EXAMPLES=_example_layer(examples, 384), OUTPUT=file)
+        # A private file counts a polygon as one example, so each square becomes nine points.
+        steps = [(x, y) for x in (-128, 0, 128) for y in (-128, 0, 128)]
+        points = {
+            name: [(column + x, row + y) for column, row in centres for x, y in steps]
+            for name, centres in examples.items()
+        }
+        _run("trainlocalmodel", INPUT=image, EXAMPLES=_example_layer(points), OUTPUT=file)
     model, report = str(_FOLDER / "federated.safetensors"), str(_FOLDER / "federated-report.html")
     _run("aggregatemodels", MODELS=files, OUTPUT=model, REPORT=report)
     output = _destination("federated-tiles.gpkg")

@@ -24,6 +24,7 @@ from ..api import (
     SceneInput,
     train_local_model,
 )
+from ..options.federated import NOT_PRIVATE
 from ..options.scenes import MODEL_SUFFIX, SCENE_GRID
 from .messages import DELIVER, pack, unpack
 
@@ -37,7 +38,10 @@ def train(message: Message, context: Context) -> Message:
         site, run = _texts(context.node_config), _texts(context.run_config)
         output = Path(folder, f"site{MODEL_SUFFIX}")
         start = unpack(message.content, Path(folder, f"global{MODEL_SUFFIX}"))
-        train_local_model(_examples(site), output, _scene(site), start, _options(site, run))
+        sent = train_local_model(_examples(site), output, _scene(site), start, _options(site, run))
+        _log.info("%s", sent.privacy)
+        for warning in sent.warnings:
+            _log.warning("%s", warning)
         return Message(pack(output, site.get("name", "")), reply_to=message)
 
 
@@ -64,13 +68,19 @@ def _texts(config: Mapping[str, object]) -> dict[str, str]:
 
 
 def _options(site: dict[str, str], run: dict[str, str]) -> LocalOptions:
-    """The server says how to train. How few examples may be given away is up to the site."""
+    """The server says how to train. How much is given away is up to the site."""
+    if run["training"] in NOT_PRIVATE and site.get("allow-not-private", "").lower() != "true":
+        raise LandSiftError(
+            f"The coordinator asks for {run['training']}, which is not private; if you trust "
+            "every partner, add allow-not-private=true to --node-config."
+        )
     return LocalOptions(
         run["training"],
         int(run["epochs"]),
         float(run["proximal"]),
         int(site.get("min-examples", LocalOptions.min_examples)),
         EncoderOptions(run["encoder"], site.get("checkpoint"), site.get("architecture")),
+        float(site.get("epsilon", LocalOptions.epsilon)),
     )
 
 

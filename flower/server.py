@@ -21,7 +21,7 @@ from ..api import (
     inspect_models,
 )
 from ..models.model_file import check_model_name
-from ..options.federated import ROUNDS
+from ..options.federated import ROUNDS, parse_merges
 from ..options.scenes import MODEL_SUFFIX
 from .messages import DELIVER, pack, sender, unpack
 
@@ -35,7 +35,10 @@ def main(grid: Grid, context: Context) -> None:
     output, rounds, least = Path(run["output"]), int(run["rounds"]), int(run["min-sites"])
     model = Path(run["global-model"]) if run["global-model"] else None
     options = AggregateOptions(
-        run["method"], trim=float(run["trim"]), bad_sites=int(run["bad-sites"])
+        run["method"],
+        trim=float(run["trim"]),
+        bad_sites=int(run["bad-sites"]),
+        merge=parse_merges(run["merge"]),
     )
     _check(run, output, model)
     _wait_for(grid, max(int(run["sites"]), least))
@@ -52,6 +55,7 @@ def main(grid: Grid, context: Context) -> None:
         for warning in result.warnings:
             _log.warning("%s", warning)
         _log.info("Round %d of %d: %s", number, rounds, ", ".join(file.stem for file in files))
+    _log.info("%s", result.privacy)
     _ask_all(grid, DELIVER, output)
     _log.info("Saved %s", output)
 
@@ -67,7 +71,7 @@ def _check(run: dict[str, str], output: Path, model: Path | None) -> None:
     encoder = EncoderOptions(run["encoder"])
     LocalOptions(run["training"], int(run["epochs"]), float(run["proximal"]), encoder=encoder)
     if run["training"] == "statistics" and (model or int(run["rounds"]) > 1):
-        raise LandSiftError("Statistics are exchanged once; set training to auto for more rounds.")
+        raise LandSiftError("Statistics are exchanged once; set training to auto or head for more.")
 
 
 def _wait_for(grid: Grid, sites: int) -> None:

@@ -23,19 +23,33 @@ from ..options.scenes import MAX_CLASSES, MODEL_SUFFIX
 from .encoders.base import TUNED
 from .encoders.identity import EncoderIdentity, identify
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER_KEY = "landsift"
 
 Tensors = dict[str, NDArray[Any]]
-Kind = Literal["classifier", "statistics", "module", "hash", "vqvae"]
+Kind = Literal["classifier", "statistics", "sums", "module", "hash", "vqvae"]
 KINDS = {
     "classifier": "trained weights",
     "statistics": "statistics",
+    "sums": "class sums",
     "module": "a few-shot module",
     "hash": "a learned hash",
     "vqvae": "a VQ-VAE",
 }
 _Count = Annotated[int, Field(ge=0, lt=2**40)]
+_Epsilon = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The differential privacy of a file.
+
+    `total_epsilon` also counts the rounds before it. It is None if one of them was not private.
+    """
+
+    epsilon: _Epsilon
+    delta: Annotated[float, Field(gt=0, lt=1)]
+    total_epsilon: _Epsilon | None
 
 
 @dataclass(frozen=True)
@@ -44,11 +58,12 @@ class Header:
 
     Attributes:
         encoder: The pretrained encoder, without its path. The file may hold a trained version.
-        counts: The examples of each class.
+        counts: The examples of each class; in a private file, with noise.
         scale: The size of the tiles that it learnt from.
         frequencies: How many random Fourier features come before the head; 0 for none.
-        round: How many rounds of gradient training lie behind it.
+        round: How many rounds after the first exchange lie behind it.
         parent: The digest of the model that this round started from.
+        privacy: None for a file that is not private.
     """
 
     kind: Kind
@@ -59,10 +74,12 @@ class Header:
     frequencies: Annotated[int, Field(ge=0, le=8192)] = 0
     round: _Count = 0
     parent: str | None = None
+    privacy: Budget | None = None
     version: int = FORMAT_VERSION
 
     def metadata(self) -> dict[str, str]:
-        portable = replace(self, encoder=replace(self.encoder, checkpoint=None))
+        encoder = replace(self.encoder, checkpoint=None)
+        portable = replace(self, encoder=encoder, version=FORMAT_VERSION)
         return {HEADER_KEY: TypeAdapter(Header).dump_json(portable).decode()}
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..errors import LandSiftError
@@ -13,9 +15,13 @@ from .ranges import Range, check_choice
 TRAININGS = ("auto", "statistics", "head", "network")
 METHODS = ("auto", "statistics", "fedavg", "median", "trimmed_mean", "krum", "consensus")
 TOPOLOGIES = ("geometric", "ring", "complete")
-SIMULATED = ("all", "one_exchange", "central", "fedavg", "fedprox", "consensus")
+SIMULATED = ("all", "one_exchange", "central", "fedavg", "fedprox", "consensus", "private")
+NOT_PRIVATE = TRAININGS[1:]
 SPLITS = ("iid", "dirichlet")
 
+# At 50 the noise is a seventh of what one example adds, and hides next to nothing.
+EPSILON = Range("privacy budget epsilon", 0, 50)
+DELTA = 1e-5
 EPOCHS = Range("number of epochs", 1, 1000)
 PROXIMAL = Range("FedProx weight", 0, 10)
 MIN_EXAMPLES = Range("least number of examples", 1, 10_000)
@@ -35,9 +41,10 @@ class LocalOptions:
     """How a site trains.
 
     Attributes:
-        training: "auto" is "statistics", or "head" where there is a global model.
+        training: "auto" is differentially private. The others are not private.
         proximal: FedProx's weight on staying near the global model; 0 is plain FedAvg.
         min_examples: A class with fewer distinct examples is refused: it would give them away.
+        epsilon: The privacy budget that one file spends, with `DELTA`.
     """
 
     training: str = TRAININGS[0]
@@ -45,11 +52,15 @@ class LocalOptions:
     proximal: float = 0.01
     min_examples: int = 5
     encoder: EncoderOptions = field(default_factory=EncoderOptions)
+    epsilon: float = 8
 
     def __post_init__(self) -> None:
         check_choice("kind of training", self.training, TRAININGS)
         EPOCHS.check(self.epochs)
         PROXIMAL.check(self.proximal)
+        EPSILON.check(self.epsilon)
+        if self.epsilon < 0.01:
+            raise LandSiftError("An epsilon below 0.01 leaves only noise; choose a larger one.")
         MIN_EXAMPLES.check(self.min_examples)
 
 
@@ -82,10 +93,12 @@ class AggregateOptions:
     """How to combine the sites' files.
 
     Attributes:
-        method: "auto" pools statistics exactly, and averages weights by FedAvg.
+        method: "auto" pools sums and statistics, and averages weights by FedAvg. It leaves out a
+            site whose labels contradict the others'.
         weights: One for each file, in place of its count of examples.
         trim: The percent of sites that the trimmed mean drops at each end.
         bad_sites: How many Krum must withstand.
+        merge: For a class name, the name to count it under.
     """
 
     method: str = METHODS[0]
@@ -94,6 +107,7 @@ class AggregateOptions:
     bad_sites: int = 1
     graph: GraphOptions = field(default_factory=GraphOptions)
     seed: int = 0
+    merge: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
@@ -102,6 +116,27 @@ class AggregateOptions:
         SEED.check(self.seed)
         if not all(0 < weight < math.inf for weight in self.weights):
             raise LandSiftError("A weight is not a positive number; to drop a site, leave it out.")
+
+
+def parse_merges(text: str) -> dict[str, str]:
+    """Read "old=new; other=new". A name that holds ; or = goes in double quotes."""
+    name, merges = r'\s*("(?:[^"]|"")+"|[^;=\s][^;=]*?)\s*', {}
+    for match in re.finditer(rf"{name}={name}(?:;|$)|([^;\s][^;]*)", text):
+        if match[3]:
+            raise LandSiftError(
+                f'"{match[3].strip()}" is no pair of classes; write old=new, with ; between pairs.'
+            )
+        old, new = (re.sub(r'^"(.+)"$', r"\1", n).replace('""', '"') for n in match.group(1, 2))
+        if merges.setdefault(old, new) != new:
+            raise LandSiftError(f'"{old}" is merged into two classes; choose one of them.')
+    return merges
+
+
+def format_merges(merges: Mapping[str, str]) -> str:
+    def quoted(name: str) -> str:
+        return '"{}"'.format(name.replace('"', '""')) if re.search('[;="]', name) else name
+
+    return "; ".join(f"{quoted(old)}={quoted(new)}" for old, new in merges.items())
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -192,13 +192,26 @@ class Training:
 
 @dataclass(frozen=True)
 class SiteFile:
-    """What a model file holds. `problem` is why it cannot join the others, or empty."""
+    """What a model file holds.
+
+    Attributes:
+        classes: The examples of each. Those read from a private file are noisy.
+        problem: Why it cannot join the others, or empty.
+        epsilon: Its privacy budget; None if it is not private.
+        privacy: What that means, in words.
+        warnings: About classes with too few examples.
+        similar: For a class, the name in an earlier file that may mean the same.
+    """
 
     path: str
     kind: str
     classes: dict[str, int]
     examples: float | None
     problem: str = ""
+    epsilon: float | None = None
+    privacy: str = ""
+    warnings: list[str] = field(default_factory=list)
+    similar: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -237,6 +250,7 @@ class Aggregation:
     sites: list[SiteShare]
     warnings: list[str]
     consensus: Consensus | None
+    privacy: str = ""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from qgis.core import QgsApplication
 from qgis.gui import QgsDockWidget, QgsFileWidget
-from qgis.PyQt.QtCore import QUrl
+from qgis.PyQt.QtCore import Qt, QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
@@ -19,6 +19,7 @@ from qgis.PyQt.QtWidgets import (
     QFormLayout,
     QHBoxLayout,
     QHeaderView,
+    QLabel,
     QPushButton,
     QTreeWidget,
     QTreeWidgetItem,
@@ -29,9 +30,11 @@ from ..algorithms.host import icon, tr
 from ..algorithms.scene_tool import model_filter
 from ..engine.client import Engine
 from ..engine.jobs import Jobs
-from ..options.federated import METHODS, AggregateOptions
+from ..options.federated import METHODS, AggregateOptions, format_merges
 from ..options.results import Aggregation, SiteFile
 from ..options.scenes import MODEL_SUFFIX
+from .merge_list import MergeList
+from .site_inputs import site_values
 from .status import Status, confirm
 from .tasks import JobTask, TaskRunner
 from .tool_dialogs import open_tool
@@ -52,10 +55,14 @@ class FederationDock(QgsDockWidget):
             QPushButton(tr("Remove")),
         )
         self.table = QTreeWidget(selectionMode=QAbstractItemView.SelectionMode.ExtendedSelection)
-        self.table.setHeaderLabels([tr("File and classes"), tr("Examples"), tr("Share")])
+        self.table.setHeaderLabels(
+            [tr("File and classes"), tr("Examples"), tr("Share"), tr("Privacy")]
+        )
         self.table.header().setStretchLastSection(False)
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.merge_list, self.privacy = MergeList(), QLabel(wordWrap=True, visible=False)
+        self.privacy.setTextFormat(Qt.TextFormat.PlainText)
         self.method, self.output = QComboBox(), QgsFileWidget()
         self.method.addItems(METHODS)
         self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
@@ -92,6 +99,8 @@ class FederationDock(QgsDockWidget):
             self.train_button,
             side_by_side(self.add_button, self.remove_button),
             self.table,
+            self.merge_list,
+            self.privacy,
         ):
             form.addRow(row)
         form.addRow(tr("Method"), self.method)
@@ -129,6 +138,7 @@ class FederationDock(QgsDockWidget):
                 tr("Reading the files"), self._show_files, lambda j: j.inspect_models(files)
             )
         else:
+            self._show_notes([])
             self.status.say(tr("Add the file that each site has sent."))
 
     def _start(self, title: str, show: Callable[[_T], None], job: Callable[[Jobs], _T]) -> None:
@@ -140,18 +150,37 @@ class FederationDock(QgsDockWidget):
 
     def _show_files(self, files: Sequence[SiteFile]) -> None:
         for file in files:
-            examples = "" if file.examples is None else f"{file.examples:,.0f}"
-            item = QTreeWidgetItem(self.table, [Path(file.path).name, examples])
+            about = "≈ " if file.epsilon else ""
+            examples = "" if file.examples is None else f"{about}{file.examples:,.0f}"
+            privacy = f"ε = {file.epsilon:g}" if file.epsilon else tr("not private")
+            item = QTreeWidgetItem(
+                self.table, [Path(file.path).name, examples, "", privacy if file.kind else ""]
+            )
             self._mark(item, file.problem or file.kind, "Critical" if file.problem else "Success")
             for name, count in file.classes.items():
-                QTreeWidgetItem(item, [name, f"{count:,}"])
+                QTreeWidgetItem(item, [name, f"{about}{count:,}"])
             item.setExpanded(len(files) * len(file.classes) < 30)
         problems = [file.problem for file in files if file.problem]
         self.run_button.setEnabled(not problems)
+        self._show_notes(files)
+        warnings = list(dict.fromkeys(warning for file in files for warning in file.warnings))
+        if self.merge_list.count():
+            warnings.insert(0, tr("Some class names are alike; tick those that mean one class."))
         if problems:
             self.status.warn(tr("The marked files cannot join the others. {}").format(problems[0]))
+        elif warnings:
+            self.status.warn(" ".join(warnings))
         else:
-            self.status.say(tr("The files fit together, and hold {}.").format(files[0].kind))
+            kinds = " / ".join(dict.fromkeys(file.kind for file in files))
+            self.status.say(tr("The files fit together, and hold {}.").format(kinds))
+
+    def _show_notes(self, files: Sequence[SiteFile]) -> None:
+        self.merge_list.offer({old: new for file in files for old, new in file.similar.items()})
+        # Private files differ only in their budget, which the table shows; the weakest speaks.
+        ordered = sorted(files, key=lambda file: file.epsilon or 0)
+        meanings = {bool(file.epsilon): file.privacy for file in ordered if file.privacy}
+        self.privacy.setText("\n".join(meanings.values()))
+        self.privacy.setVisible(bool(meanings))
 
     def _mark(self, item: QTreeWidgetItem, text: str, state: str) -> None:
         item.setIcon(0, QgsApplication.getThemeIcon(f"/mIcon{state}.svg"))
@@ -165,7 +194,8 @@ class FederationDock(QgsDockWidget):
         replaced = [file.name for file in (model, _report_of(model)) if file.exists()]
         if replaced and not confirm(self, tr("Replace {}?").format(", ".join(replaced))):
             return
-        files, options = list(map(Path, self._files)), AggregateOptions(self.method.currentText())
+        files = list(map(Path, self._files))
+        options = AggregateOptions(self.method.currentText(), merge=self.merge_list.merges())
         self._start(
             tr("Aggregating"),
             partial(self._show_result, model),
@@ -178,7 +208,7 @@ class FederationDock(QgsDockWidget):
             item = self.table.topLevelItem(row)
             item.setText(2, "" if site.share is None else f"{site.share:.0%}")
             if site.is_outlier:
-                self._mark(item, tr("Far from the other sites"), "Warning")
+                self._mark(item, tr("Disagrees with the other sites"), "Warning")
         self.report_button.setEnabled(True)
         self.map_button.setEnabled(bool(result.sites[0].file.classes))
         if result.warnings:
@@ -187,13 +217,19 @@ class FederationDock(QgsDockWidget):
             self.status.say(tr("Saved {}. Send it to every site.").format(model.name))
 
     def _train(self) -> None:
-        self._open("trainlocalmodel", {})
+        self._open("trainlocalmodel", site_values())
+        self.tool_dialog.algorithmFinished.connect(self._add_trained)
+
+    def _add_trained(self, succeeded: bool, results: dict[str, Any]) -> None:
+        if succeeded and results.get("OUTPUT"):
+            self.add_files([str(results["OUTPUT"])])
 
     def _map(self) -> None:
         self._open("classifyscenes", {"MODEL": str(self._model)})
 
     def _open_options(self) -> None:
-        self._open("aggregatemodels", {"MODELS": self._files, "METHOD": self.method.currentText()})
+        method, merge = self.method.currentText(), format_merges(self.merge_list.merges())
+        self._open("aggregatemodels", {"MODELS": self._files, "METHOD": method, "MERGE": merge})
 
     def _open(self, tool: str, values: dict[str, Any]) -> None:
         self.tool_dialog = open_tool(tool, values)

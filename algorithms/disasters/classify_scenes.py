@@ -18,7 +18,8 @@ class ClassifyScenes(DisasterTool):
     def shortHelpString(self) -> str:
         return tr(
             "Maps an image with a saved model, from Classify from a few examples or from "
-            "Aggregate models. The model brings its encoder and its tile size on the ground."
+            "Aggregate models. The model brings its encoder and its tile size on the ground. "
+            "Imagery of a very different resolution is refused, unless you set the tile size."
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:

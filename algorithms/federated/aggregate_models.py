@@ -9,7 +9,7 @@ from qgis.core import Qgis, QgsProcessingParameterMultipleLayers, QgsProcessingP
 
 from ...errors import LandSiftError
 from ...options import federated
-from ...options.federated import AggregateOptions
+from ...options.federated import AggregateOptions, parse_merges
 from ..base import number_parameter
 from ..guarded import Parameters
 from ..host import tr
@@ -29,14 +29,19 @@ class AggregateModels(FederatedTool):
             "Combines the files from Train local model into one model for Classify scenes. It "
             "also averages other programs' weights of one architecture: safetensors, .npz and "
             "PyTorch state dicts.\n"
-            "The method auto suits the files. Choose median, trimmed_mean or krum if a site may "
-            "be wrong, and consensus to see what sites that only reach their neighbours would get."
+            "The method auto suits the files, and leaves out a site whose labels contradict the "
+            "others'. For other programs' weights, choose median, trimmed_mean or krum if a site "
+            "may be wrong. consensus shows what sites that only reach their neighbours would get."
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
         files = Qgis.ProcessingSourceType.File
         self.add(QgsProcessingParameterMultipleLayers("MODELS", tr("The sites' files"), files))
         self.add_choice("METHOD", tr("Method"), federated.METHODS, advanced=False)
+        self.add(
+            QgsProcessingParameterString("MERGE", tr("Classes to merge"), optional=True),
+            tr("Such as: destroyed building=destroyed; burnt=burn scar"),
+        )
         self.add(
             QgsProcessingParameterString("WEIGHTS", tr("Weights, such as 120,80"), optional=True),
             tr("One for each file. Empty takes their numbers of examples, or else all alike."),
@@ -59,6 +64,7 @@ class AggregateModels(FederatedTool):
             self.integer("BAD_SITES"),
             self.graph(),
             self.integer("SEED"),
+            parse_merges(self.text("MERGE")),
         )
         result = self.jobs.aggregate_models(
             models=[*map(Path, self.parameterAsFileList(self.values, "MODELS", self.context))],
@@ -69,6 +75,10 @@ class AggregateModels(FederatedTool):
         self.feedback.pushInfo(
             tr("Combined {} files by {}").format(len(result.sites), result.method)
         )
+        for site in result.sites:
+            self.feedback.pushInfo(f"{Path(site.file.path).name}: {site.file.kind}")
+        if result.privacy:
+            self.feedback.pushInfo(result.privacy)
         if found := result.consensus:
             message = tr("After {} rounds it lies {:.3g} from the exact mean; the bound is {:.3g}")
             self.feedback.pushInfo(message.format(found.rounds, found.distance, found.bound))

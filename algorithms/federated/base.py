@@ -27,6 +27,14 @@ class FederatedTool(SceneTool):
     def tags(self) -> list[str]:
         return tr("federated,fedavg,consensus,sites,privacy,scene classification").split(",")
 
+    def add_epsilon(self, advanced: bool) -> None:
+        label = tr("Privacy budget (epsilon)")
+        self.add(
+            number_parameter("EPSILON", label, federated.EPSILON, LocalOptions.epsilon, False),
+            tr("A lower one hides more, and needs more examples."),
+            advanced,
+        )
+
     def add_gradient_options(self) -> None:
         epochs = number_parameter(
             "EPOCHS", tr("Epochs per round"), federated.EPOCHS, LocalOptions.epochs

@@ -32,9 +32,9 @@ class SimulateFederation(FederatedTool):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Deals one collection of examples out to imaginary clients, and compares one "
-            "exchange, central training, FedAvg, FedProx and consensus: accuracy by round, bytes "
-            "and energy.\n"
+            "Deals one collection of examples out to imaginary clients, and compares the private "
+            "method with one exchange of statistics, central training, FedAvg, FedProx and "
+            "consensus, which are not private: accuracy by round, bytes and energy.\n"
             "Use it to choose a method before you ask other sites to take part. Unlike real sites, "
             "a client may hold fewer than five examples of a class."
         )
@@ -42,7 +42,8 @@ class SimulateFederation(FederatedTool):
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
         self.add_examples()
         self.add_input(tr("Image that the points or polygons are on"))
-        self.add_choice("METHOD", tr("Method"), federated.SIMULATED, advanced=False)
+        label = tr("Method (all but private are not private)")
+        self.add_choice("METHOD", label, federated.SIMULATED, advanced=False)
         self.add_choice("SPLIT", tr("How classes are spread"), federated.SPLITS, advanced=False)
         for name, label, allowed, integer in (
             ("CLIENTS", tr("Clients"), federated.CLIENTS, True),
@@ -52,6 +53,7 @@ class SimulateFederation(FederatedTool):
         ):
             default = getattr(SimulationOptions, name.lower())
             self.add(number_parameter(name, label, allowed, default, integer), advanced=not integer)
+        self.add_epsilon(advanced=True)
         self.add_gradient_options()
         self.add_graph(SimulationOptions.graph.rounds)
         self.add_example_options()
@@ -66,9 +68,8 @@ class SimulateFederation(FederatedTool):
         self.addOutput(QgsProcessingOutputNumber("ACCURACY", tr("Accuracy of the model")))
 
     def compute(self) -> Parameters:
-        local = LocalOptions(
-            "head", self.integer("EPOCHS"), self.number("PROXIMAL"), 1, self.encoder()
-        )
+        gradient = (self.integer("EPOCHS"), self.number("PROXIMAL"))
+        local = LocalOptions("head", *gradient, 1, self.encoder(), self.number("EPSILON"))
         options = SimulationOptions(
             self.choice("METHOD"),
             self.integer("CLIENTS"),
@@ -88,7 +89,9 @@ class SimulateFederation(FederatedTool):
             report=self.file("REPORT"),
         )
         for run in result.runs:
-            self.feedback.pushInfo(f"{run.method}: {run.accuracies[-1]:.2%}, {run.joules:,.1f} J")
+            line = f"{run.method}: {run.accuracies[-1]:.2%}, {run.joules:,.1f} J"
+            is_private = run.method == "private"
+            self.feedback.pushInfo(line if is_private else tr("{} (not private)").format(line))
         return {"ACCURACY": result.runs[0].accuracies[-1], **self._write_graph(result)}
 
     def _write_graph(self, result: Simulation) -> Parameters:

@@ -23,23 +23,30 @@ class TrainLocalModel(FederatedTool):
         return tr(
             "Turns this site's examples into one file to send to whoever runs Aggregate models. "
             "By default one exchange is enough, and sites may hold different classes.\n"
-            "The file holds no pixels, coordinates or paths. It does tell the class names, the "
-            "number of examples and their average look, and someone who has one of your images "
-            "can test whether it was used.\n"
-            "Give a global model only to refine it in further rounds."
+            "By default the file is differentially private: noise hides any one labelled feature "
+            "or image, but not the class names or their general look. Each further file from the "
+            "same examples spends more of the budget.\n"
+            "statistics, head and network are not private. They are more accurate, for partners "
+            "who trust each other. Give a global model only to refine it in further rounds."
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
         self.add_input(tr("Image that the points or polygons are on"))
         self.add_examples()
         self.add_file("GLOBAL_MODEL", tr("Global model of the last round"), model_filter())
-        hint = tr("auto is statistics, or head with a global model. network is for a GPU.")
-        self.add_choice("TRAINING", tr("What to train"), TRAININGS, advanced=True, hint=hint)
+        self.add_choice(
+            "TRAINING",
+            tr("What to send (statistics, head and network are not private)"),
+            TRAININGS,
+            advanced=True,
+            hint=tr("auto is private. The examples can be read back from statistics."),
+        )
+        self.add_epsilon(advanced=False)
         self.add_gradient_options()
         label = tr("Least examples of a class")
         self.add(
             number_parameter("MIN_EXAMPLES", label, MIN_EXAMPLES, LocalOptions.min_examples),
-            tr("The statistics of fewer than five examples give the examples away."),
+            tr("Examples that overlap count once."),
             advanced=True,
         )
         self.add_example_options()
@@ -52,6 +59,7 @@ class TrainLocalModel(FederatedTool):
             self.number("PROXIMAL"),
             self.integer("MIN_EXAMPLES"),
             self.encoder(),
+            self.number("EPSILON"),
         )
         site = self.jobs.train_local_model(
             examples=self.examples(),
@@ -62,4 +70,7 @@ class TrainLocalModel(FederatedTool):
         )
         for name, count in site.classes.items():
             self.feedback.pushInfo(tr("{}: {:,} examples").format(name, count))
+        (self.feedback.pushInfo if site.epsilon else self.feedback.pushWarning)(site.privacy)
+        for warning in site.warnings:
+            self.feedback.pushWarning(warning)
         return {}

@@ -106,9 +106,8 @@ def _indexes(folder: Path, scale: int) -> None:
 
 
 def _models(folder: Path, scale: int) -> None:
-    api.train_local_model(
-        api.Examples(folder=str(folder / "chips")), path := folder / "site.safetensors"
-    )
+    examples, path = api.Examples(folder=str(folder / "chips")), folder / "site.safetensors"
+    api.train_local_model(examples, path, options=api.LocalOptions("statistics"))
     api.aggregate_models([path], folder / "global.safetensors")
     site, random = read_model(path), np.random.default_rng(0)
     for number in range(10 * scale):

@@ -2,49 +2,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from ...errors import LandSiftError
 from ...options.federated import SITES, AggregateOptions
-from ...options.results import Aggregation, SiteFile, SiteShare
+from ...options.results import Aggregation, SiteShare
 from ...progress import Progress, silent
 from ..guard import writes
-from ..model_file import check_model_name, write_model
-from . import rules
+from ..model_file import Header, Tensors, check_model_name, write_model
+from ..scenes.names import class_key
+from . import heads, rules
 from .averaging import joint_specs, stream
+from .classes import ClassRows, join_classes, listed, renamed
 from .consensus import Mixing, mix
 from .graph import make_graph
-from .pooling import Pool
+from .inspection import file_warnings
+from .pooling import StatisticsPool, SumsPool
+from .privacy import explain
 from .reports import write_aggregation
 from .rules import Matrix, Rows
-from .sites import Site, find_problems, join_classes, with_rows
+from .screening import Verdict, screen
+from .sites import Site, find_problems
 from .tensor_files import create_tensors, open_tensors
 
 _DEFAULTS = AggregateOptions()
 _ROBUST = ("median", "trimmed_mean", "krum")
 
-_Outcome = tuple[Matrix | None, Matrix, list[bool]]
-"""The sites' shares, their squared distances, and which of them are outliers."""
+_Pool = StatisticsPool | SumsPool
 
 
-def inspect_models(models: Sequence[Path], progress: Progress = silent) -> list[SiteFile]:
-    """Say what each file holds and whether it fits the others, without reading its weights."""
-    SITES.check(len(models) or None)
-    found, sites = {}, {}
-    with ExitStack() as closer:
-        for number, path in enumerate(models):
-            progress(number / len(models))
-            try:
-                sites[number] = Site.of(open_tensors(path, closer))
-            except LandSiftError as error:
-                found[number] = SiteFile(str(path), "", {}, None, str(error))
-        for number, problem in zip(sites, find_problems(list(sites.values())), strict=True):
-            found[number] = sites[number].summary(problem)
-    return [found[number] for number in range(len(models))]
+@dataclass(frozen=True)
+class _Group:
+    """Sites with their joint classes. Other programs' files have no header, and weights no pool."""
+
+    sites: Sequence[Site]
+    header: Header | None
+    rows: ClassRows
+    pool: _Pool | None
+
+    @classmethod
+    def of(cls, sites: Sequence[Site], progress: Progress) -> _Group:
+        if not (headers := [site.header for site in sites if site.header and site.header.classes]):
+            return cls(sites, None, [], None)
+        header, rows = join_classes(headers)
+        kind, paths = (
+            SumsPool if header.kind == "sums" else StatisticsPool,
+            [s.file.path for s in sites],
+        )
+        return cls(sites, header, rows, kind(paths, rows, progress) if sites[0].is_pooled else None)
+
+    def screen(self) -> Verdict | None:
+        if not self.header:
+            return None
+        means = (
+            self.pool.class_means
+            if self.pool
+            else heads.class_means(self.sites, self.rows, "centroids")
+        )
+        return screen(means) if means else None
 
 
 @writes("output", "report")
@@ -59,36 +80,62 @@ def aggregate_models(
     SITES.check(len(models))
     check_model_name(output)
     with ExitStack() as closer:
-        sites = [Site.of(open_tensors(path, closer)) for path in models]
-        if problem := next(filter(None, find_problems(sites)), None):
-            raise LandSiftError(problem)
-        method, counts = _method(sites, options), _counts(sites, options)
-        shares, mixing = counts / counts.sum(), None
-        if method == "consensus":
-            rng = np.random.default_rng(options.seed)
-            graph = make_graph([site.name for site in sites], options.graph, rng)
-            mixing = mix(graph, counts, options.graph.rounds, rng)
-            shares = mixing.shares
-        combine = _pool if _are_statistics(sites) else _average
-        used, distances, outliers = combine(sites, method, shares, options, output, progress)
-    parts = [None] * len(sites) if used is None else used.tolist()
-    rows = list(map(SiteShare, (site.summary() for site in sites), parts, outliers))
-    consensus = mixing.measured(distances) if mixing else None
-    result = Aggregation(method, rows, _warnings(sites, rows, options, mixing), consensus)
+        sites = _merged([Site.of(open_tensors(path, closer)) for path in models], options)
+        method = _method(sites, options)
+        everyone = _Group.of(sites, progress)
+        verdict = everyone.screen()
+        dropped = verdict.wrong if verdict and options.method == "auto" else {}
+        kept = [number for number in range(len(sites)) if number not in dropped]
+        group = _Group.of([sites[number] for number in kept], progress) if dropped else everyone
+        shares, mixing = _shares(
+            group, [options.weights[n] for n in kept if options.weights], options
+        )
+        if group.pool and group.header:
+            write_model(output, group.header, _pool(group, group.pool, method, shares, options))
+            used, distances = None if method in _ROBUST else shares, group.pool.distances()
+            notes: list[str] = []
+        else:
+            used, distances, notes = _average(group, method, shares, options, output, progress)
+    parts: dict[int, float | None] = dict.fromkeys(dropped, 0.0)
+    parts.update(zip(kept, [None] * len(kept) if used is None else used.tolist(), strict=True))
+    flagged = set(verdict.wrong) if verdict else set()
+    warnings = [*_accusations(everyone, group, verdict)] if verdict else []
+    if not group.pool:
+        # Honest heads lie far apart if their sites' sizes differ, and their labels are screened.
+        for number in compress(kept, rules.find_outliers(distances, only_wild=bool(verdict))):
+            flagged.add(number)
+            warnings.append(f'"{models[number]}" is far from the other sites; check its examples.')
+    unheard = (models[number] for number in kept if mixing and not parts[number])
+    warnings += [f'"{path}" is not in the model: the rounds were too few.' for path in unheard]
+    result = Aggregation(
+        method,
+        [SiteShare(site.summary(), parts[n], n in flagged) for n, site in enumerate(sites)],
+        [*warnings, *notes, *file_warnings(group.sites, options)],
+        mixing.measured(distances) if mixing else None,
+        explain(group.header.kind, group.header.privacy) if group.header else "",
+    )
     if report:
         write_aggregation(report, result)
     return result
 
 
-def _are_statistics(sites: Sequence[Site]) -> bool:
-    return sites[0].header is not None and sites[0].header.kind == "statistics"
+def _merged(sites: list[Site], options: AggregateOptions) -> list[Site]:
+    """Refuse files that do not fit, and rename the classes that the user merged."""
+    if problem := next(filter(None, find_problems(sites)), None):
+        raise LandSiftError(problem)
+    headers = renamed([site.header for site in sites if site.header], options.merge)
+    return [replace(s, header=h) for s, h in zip(sites, headers, strict=False)] or sites
 
 
 def _method(sites: Sequence[Site], options: AggregateOptions) -> str:
     method, count = options.method, len(sites)
+    if options.weights and len(options.weights) != count:
+        raise LandSiftError(
+            f"There are {len(options.weights)} weights for {count} files; give one for each."
+        )
     if method == "auto":
-        return "statistics" if _are_statistics(sites) else "fedavg"
-    if method == "statistics" and not _are_statistics(sites):
+        return "statistics" if sites[0].is_pooled else "fedavg"
+    if method == "statistics" and not sites[0].is_pooled:
         raise LandSiftError(f'"{sites[0].name}" holds {sites[0].kind}; choose another method.')
     if method in _ROBUST and options.weights:
         raise LandSiftError(f"With {method} every site has one vote; leave the weights out.")
@@ -97,91 +144,77 @@ def _method(sites: Sequence[Site], options: AggregateOptions) -> str:
     return method
 
 
-def _counts(sites: Sequence[Site], options: AggregateOptions) -> Matrix:
-    if options.weights and len(options.weights) != len(sites):
-        raise LandSiftError(
-            f"There are {len(options.weights)} weights for {len(sites)} files; give one for each."
-        )
-    stated = [site.examples for site in sites]
-    return np.array(options.weights or (stated if all(stated) else [1] * len(sites)), float)
+def _shares(
+    group: _Group, weights: Sequence[float], options: AggregateOptions
+) -> tuple[Matrix, Mixing | None]:
+    stated = [site.examples for site in group.sites]
+    counts = np.array(weights or (stated if all(stated) else [1] * len(stated)), float)
+    if group.pool and not weights:
+        counts *= group.pool.precisions() / group.pool.precisions().mean()
+    if options.method != "consensus":
+        return counts / counts.sum(), None
+    rng = np.random.default_rng(options.seed)
+    graph = make_graph([site.name for site in group.sites], options.graph, rng)
+    mixing = mix(graph, counts, options.graph.rounds, rng)
+    return mixing.shares, mixing
 
 
 def _average(
-    sites: Sequence[Site],
+    group: _Group,
     method: str,
     shares: Matrix,
     options: AggregateOptions,
     output: Path,
     progress: Progress,
-) -> _Outcome:
-    files, examples = [site.file for site in sites], [site.examples or 0 for site in sites]
-    metadata = {"num_examples": f"{sum(examples):.0f}"} if all(examples) else {}
-    if sites[0].header and sites[0].header.classes:
-        header, rows = join_classes(sites)
-        files = [with_rows(*pair, len(header.classes)) for pair in zip(files, rows, strict=True)]
-        metadata = header.metadata()
+) -> tuple[Matrix | None, Matrix, list[str]]:
+    """Return the shares that were used, the sites' squared distances, and warnings."""
+    files, examples = [s.file for s in group.sites], [s.examples or 0 for s in group.sites]
+    metadata, notes = {"num_examples": f"{sum(examples):.0f}"} if all(examples) else {}, []
+    if group.header:
+        (files, lost), metadata = heads.aligned(group.sites, group.rows), group.header.metadata()
+        if lost:
+            notes = [
+                f"The model lacks {listed(lost)}, which could not be pooled; unknown needs it."
+            ]
     specs = joint_specs(files)
     with create_tensors(output, specs, metadata) as write:
         if method == "krum":
             distances = stream(files, specs, None, write, progress)
             best = rules.krum(distances, options.bad_sites)
-            shares = np.eye(len(sites))[best]
             stream([files[best]], specs, lambda rows: rows[0], write, progress)
-            return shares, distances, rules.find_outliers(distances)
+            return np.eye(len(files))[best], distances, notes
         rule = rules.robust(method, options.trim) if method in _ROBUST else rules.weighted(shares)
         distances = stream(files, specs, rule, write, progress)
-    return None if method in _ROBUST else shares, distances, rules.find_outliers(distances)
+    return None if method in _ROBUST else shares, distances, notes
 
 
 def _pool(
-    sites: Sequence[Site],
-    method: str,
-    shares: Matrix,
-    options: AggregateOptions,
-    output: Path,
-    progress: Progress,
-) -> _Outcome:
+    group: _Group, pool: _Pool, method: str, shares: Matrix, options: AggregateOptions
+) -> Tensors:
     def nearest(means: Rows) -> Rows:
         return np.asarray(means[rules.krum(rules.squared_distances(means), options.bad_sites)])
 
-    header, rows = join_classes(sites)
-    pool, examples = Pool(sites, rows, progress), np.array([site.examples for site in sites], float)
     if method in _ROBUST:
-        pooled = pool.robust(nearest if method == "krum" else rules.robust(method, options.trim))
-    else:
-        pooled = pool.exact(shares * examples.sum() / examples)
-    write_model(output, header, pooled.solve().tensors())
-    return None if method in _ROBUST else shares, pool.distances(), pool.outliers()
+        return pool.robust(nearest if method == "krum" else rules.robust(method, options.trim))
+    examples = np.array([site.examples or 1 for site in group.sites], float)
+    return pool.weighted(shares * examples.sum() / examples)
 
 
-def _warnings(
-    sites: Sequence[Site],
-    rows: Sequence[SiteShare],
-    options: AggregateOptions,
-    mixing: Mixing | None,
-) -> list[str]:
-    warnings = []
-    for site, row in zip(sites, rows, strict=True):
-        if row.is_outlier:
-            warnings.append(f'"{site.file.path}" is far from the other sites; check its examples.')
-        if mixing and not row.share:
-            warnings.append(f'"{site.file.path}" is not in the model: the rounds were too few.')
-    stated = [site.examples for site in sites]
-    if any(stated) and not all(stated) and not options.weights:
-        warnings.append("Some files do not state their number of examples, so all weigh the same.")
-    if options.method == "trimmed_mean" and options.trim * len(sites) < 100:
-        warnings.append(
-            f"{options.trim:g} % of {len(sites)} sites is none, so nothing was trimmed."
+def _accusations(everyone: _Group, kept: _Group, verdict: Verdict) -> Iterator[str]:
+    names, left = (group.header.classes if group.header else () for group in (everyone, kept))
+    paths = [site.file.path for site in everyone.sites]
+    for number, classes in verdict.wrong.items():
+        fate = (
+            "check its labels"
+            if kept is everyone
+            else "it is left out until its labels are put right"
         )
-    if options.method == "krum" and len(sites) < 2 * options.bad_sites + 3:
-        warnings.append(f"Krum is only sure to work from {2 * options.bad_sites + 3} sites.")
-    if any(
-        site.header and site.header.kind == "classifier" and not site.header.round for site in sites
-    ):
-        warnings.append("Finished models average poorly; give files from Train local model.")
-    sizes = [s.header.scale.metres for s in sites if s.header and s.header.scale]
-    if (known := [size for size in sizes if size]) and max(known) > 2 * min(known):
-        warnings.append(
-            f"The sites' tiles range from {min(known):g} to {max(known):g} m; agree on one."
+        disputed = listed(names[row] for row in classes)
+        yield f'"{paths[number]}" contradicts the other sites on {disputed}; {fate}.'
+    if lost := [name for name in names if class_key(name) not in {*map(class_key, left)}]:
+        yield f"No other site has {listed(lost)}, so the model lacks them."
+    for (one, other), classes in verdict.disputes.items():
+        yield (
+            f'"{paths[one]}" and "{paths[other]}" contradict each other on '
+            f"{listed(names[row] for row in classes)}; both are kept, so check their labels."
         )
-    return warnings

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import LandSiftError
 from ...progress import Progress
 from .rules import Matrix, Rows, Rule, squared_distances
-from .tensor_files import Spec, TensorFile
+from .tensor_files import Spec, TensorFile, not_finite
 
 # A piece of every site together stays in the processor's cache.
 _VALUES_AT_ONCE = 2**19
@@ -70,7 +69,5 @@ def _checked_distances(rows: Rows, scratch: Rows, name: str, files: Sequence[Ten
         return distances
     for file, row in zip(files, rows, strict=True):
         if not np.isfinite(row).all():
-            raise LandSiftError(
-                f'"{file.path}" holds NaN or infinity in "{name}"; have that site train again.'
-            )
+            raise not_finite(file, name)
     return squared_distances(rows.astype(np.float64).clip(-1e100, 1e100))

@@ -16,6 +16,7 @@ from ...options.results import Consensus
 from .graph import Graph
 from .rules import Matrix
 
+# By default, rounds go on until the nodes' disagreement has shrunk to this share.
 _AGREEMENT = 1e-3
 
 

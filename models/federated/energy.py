@@ -10,7 +10,8 @@ MODEL = (
     f"one between satellites {LINK_WATTS} W at {LINK_MBITS:,} Mbit/s. One broadcast from the "
     "ground reaches every client, and one from a satellite all its neighbours. Receiving and "
     "computing are not counted. Central training sends the examples as raw 8-bit pixels. "
-    "One exchange sends 16 MB from each client, however few its examples."
+    "One exchange sends 16 MB from each client, however few its examples; the private method "
+    "3 kB for each class that a client holds."
 )
 
 

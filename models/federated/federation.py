@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from ...errors import LandSiftError
 from ...options.federated import SimulationOptions
 from ...options.results import Run
 from ...progress import Progress, counted, silent
+from ..model_file import Tensors
 from ..scenes.examples import Labelled
 from ..scenes.head import Head
 from ..scenes.random_features import FREQUENCIES, random_fourier_features
@@ -20,14 +21,35 @@ from ..vectors import Vectors
 from .consensus import mix
 from .energy import joules
 from .graph import make_graph
+from .private_trial import PrivateTrial
+from .sites import spread_rows
 
 Positions = NDArray[np.intp]
+
+# The scores only serve the report's plot, and this many tiles refine a model well enough.
+_PLOT_SAMPLE = 2048
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model's tensors, with its (n, classes) scores and (n,) labels for the test examples."""
+
+    tensors: Tensors
+    scores: Vectors
+    labels: Positions
 
 
 class Federation:
     """`clients` and `test` are positions in the examples. A Dirichlet split may leave one empty."""
 
-    def __init__(self, given: Labelled, options: SimulationOptions, example_bytes: int = 0) -> None:
+    def __init__(
+        self,
+        given: Labelled,
+        options: SimulationOptions,
+        example_bytes: int = 0,
+        trial: PrivateTrial | None = None,
+    ) -> None:
+        self._trial = trial
         self.given, self._options, self._example_bytes = given, options, example_bytes
         rng = np.random.default_rng(options.seed)
         train, self.test = _split(given, options.train_share, rng)
@@ -39,32 +61,50 @@ class Federation:
     def features(self) -> Vectors:
         return random_fourier_features(self.given.vectors, FREQUENCIES)
 
-    def predict(self, head: Head) -> Positions:
-        return head.classify(self.features[self.test])[0]
-
-    def run(self, method: str, progress: Progress = silent) -> tuple[Run, Head]:
+    def run(self, method: str, progress: Progress = silent) -> tuple[Run, Trained]:
         head_bytes = 4 * len(self.given.names) * (2 * FREQUENCIES + 1)
         active, link_bytes = [client for client in self.clients if len(client)], 0
-        if method == "central":
-            heads = [self._statistics(np.concatenate(active)).solve()]
-            ground_bytes = self._example_bytes * sum(map(len, active)) + head_bytes
+        held = sum(len(np.unique(self.given.labels[client])) for client in active)
+        if method == "private":
+            results, width = [self._private(active)], self.given.vectors.shape[1]
+            # A sum, a size and two variances per class, and the centre; up and then down.
+            ground_bytes = 4 * (
+                (width + 3) * (held + len(self.given.names)) + width * (len(active) + 1)
+            )
+        elif method == "central":
+            results = [self._tested(self._statistics(np.concatenate(active)).classifier())]
+            ground_bytes = self._example_bytes * sum(map(len, active)) + 2 * head_bytes
         elif method == "one_exchange":
             each = counted(active, len(active), "clients", progress)
-            heads = [Statistics.pool(map(self._statistics, each)).solve()]
-            held = sum(len(np.unique(self.given.labels[client])) for client in active)
+            results = [self._tested(Statistics.pool(map(self._statistics, each)).classifier())]
             values = 2 * FREQUENCIES * held + len(active) * FREQUENCIES * (2 * FREQUENCIES + 1)
-            ground_bytes = 4 * values + head_bytes
+            ground_bytes = 4 * values + 2 * head_bytes  # The model holds class means too.
         else:
             heads, broadcasts = self._rounds(method, progress)
+            own = self.given.subset(np.concatenate(active))
+            centroids = {"centroids": spread_rows(own.vectors, own.labels, len(own.names))}
+            results = [self._tested(head.tensors() | centroids) for head in heads]
             senders = 1 if method == "consensus" else len(active)
-            ground_bytes, link_bytes = (
-                len(heads) * (senders + 1) * head_bytes,
-                broadcasts * head_bytes,
-            )
+            ground_bytes = len(heads) * (senders + 1) * head_bytes
+            link_bytes = broadcasts * head_bytes
         truth = self.given.labels[self.test]
-        accuracies = [float(np.mean(self.predict(head) == truth)) for head in heads]
+        accuracies = [float(np.mean(result.labels == truth)) for result in results]
         energy = joules(ground_bytes, link_bytes)
-        return Run(method, accuracies, ground_bytes, link_bytes, energy), heads[-1]
+        return Run(method, accuracies, ground_bytes, link_bytes, energy), results[-1]
+
+    def _tested(self, tensors: Tensors) -> Trained:
+        scores = Head(tensors["weight"], tensors["bias"]).scores(self.features[self.test])
+        return Trained(tensors, scores, scores.argmax(axis=1))
+
+    def _private(self, clients: list[Positions]) -> Trained:
+        if not (trial := self._trial):
+            raise ValueError("The private method needs a trial.")
+        rng = np.random.default_rng(self._options.seed)
+        model = trial.pool([trial.send(client, rng) for client in clients])
+        tensors = model.sums.tensors() | {"centre": model.whitening.centre}
+        tiles = self.given.vectors[self.test]
+        scores = model.adapted(tiles[:: 1 + len(tiles) // _PLOT_SAMPLE]).log_probabilities(tiles)
+        return Trained(tensors, scores, trial.predict(model, self.test))
 
     def _statistics(self, positions: Positions) -> Statistics:
         own = self.given.subset(positions)

@@ -20,8 +20,12 @@ from ..vectors import Vectors
 
 Batch = NDArray[np.intp]
 
+# Customary sizes. A network's batch is cut further if it does not fit the GPU.
 _HEAD_BATCH, _NETWORK_BATCH = 64, 16
+# With these and the gain, ten rounds reach the FedAvg figures of docs/benchmarks.md. The network's
+# rate is small so that a few examples cannot undo its pretraining.
 _HEAD_RATE, _NETWORK_RATE = 0.1, 2e-6
+# Centred features are far shorter than 1, so a change acts on them this much enlarged.
 _GAIN = 30
 
 
@@ -81,7 +85,7 @@ def train_round(
     return Head(*(part.cpu().numpy() for part in parts))
 
 
-def lifted(embeddings: torch.Tensor, frequencies: int) -> torch.Tensor:
+def random_features(embeddings: torch.Tensor, frequencies: int) -> torch.Tensor:
     """`features.random_fourier_features`, with gradients."""
     if not frequencies:
         return embeddings

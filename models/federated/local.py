@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,33 +10,29 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import LandSiftError
-from ...imagery.fingerprint import sampled_digest
-from ...options.federated import LocalOptions
+from ...options.federated import NOT_PRIVATE, LocalOptions
 from ...options.results import SiteFile
 from ...options.scenes import Examples, SceneInput
 from ...progress import Progress, silent
-from ..encoders.device import best_device, with_cpu_fallback
-from ..encoders.identity import EncoderIdentity, identify
+from ..encoders.device import with_cpu_fallback
+from ..encoders.identity import identify
 from ..guard import writes
-from ..model_file import Header, ModelFile, Tensors, check_model_name, write_model
-from ..scenes.classify import head_of, read_classifier
-from ..scenes.examples import (
-    Labelled,
-    LabelledWindow,
-    embed_examples,
-    examples_on,
-    read_chips,
-    scale_of,
-)
-from ..scenes.head import Head
+from ..model_file import Header, check_model_name, write_model
+from ..scenes.classify import read_classifier
+from ..scenes.examples import embed_examples, examples_on, scale_of
+from ..scenes.model_scale import rasters_for_model
 from ..scenes.names import merge_names
-from ..scenes.random_features import FREQUENCIES, random_fourier_features
-from ..scenes.rasters import find_rasters
+from ..scenes.placing import LabelledWindow
+from ..scenes.random_features import FREQUENCIES
 from ..scenes.statistics import Statistics
 from ..scenes.tiles import offered_encoder
+from .ground import Ground
+from .privacy import explain
+from .rounds import LocalExamples, gradient_round, private_round
 
 _DEFAULTS = LocalOptions()
-_DIGEST_BYTES = 64 * 2**20
+# An eighth of a tile is the lattice's step, so less than this beyond a whole number is rounding.
+_SLIVER = 0.2
 
 
 @writes("output")
@@ -48,88 +45,62 @@ def train_local_model(
     options: LocalOptions = _DEFAULTS,
     progress: Progress = silent,
 ) -> SiteFile:
-    """Write this site's statistics, or its weights after a round that starts at `global_model`."""
+    """Write this site's file, for a first exchange or for a round after `global_model`.
+
+    The result gives the true numbers of tiles, which a private file does not hold.
+    """
     check_model_name(output)
     if not examples:
         raise LandSiftError("There are no examples; give points or polygons, or a folder of them.")
     if global_model and options.training == "statistics":
         raise LandSiftError("Statistics do not start from a global model; leave one of them out.")
+    is_private = options.training not in NOT_PRIVATE
     start = read_classifier(global_model) if global_model else None
     offered = offered_encoder(scene) if scene and scene.index else identify(options.encoder)
     encoder = start.encoder(offered) if start else offered
-    sources = find_rasters(scene, encoder, start.header.scale if start else None) if scene else []
-    windows = examples_on(examples, sources, encoder, progress)
-    _check_counts(*merge_names(example.name for example in windows), options)
-    given = embed_examples(windows, encoder, options.encoder.full_precision, progress)
-    distinct = np.sort(np.unique(np.c_[given.labels, given.vectors], axis=0, return_index=True)[1])
-    windows, given = [windows[number] for number in distinct], given.subset(distinct)
-    _check_counts(given.names, given.labels.tolist(), options)
-
-    counts = tuple(given.counts().tolist())
+    sources = (
+        rasters_for_model(scene, encoder, start.header.scale if start else None) if scene else []
+    )
+    windows = examples_on(examples, sources, encoder, progress, independent=is_private)
+    if not is_private:  # There, weights make repeats count once.
+        windows = _without_repeats(windows)
+    ground = Ground.of(windows)
+    _check_counts(windows, ground, options)
+    precise = options.encoder.full_precision
+    given = embed_examples(windows, encoder, precise, progress, independent=is_private)
+    own, counts = LocalExamples(windows, given, encoder, start), tuple(given.counts().tolist())
     header = Header(
         "statistics", encoder, tuple(given.names), counts, scale_of(windows), FREQUENCIES
     )
-    if start or options.training in ("head", "network"):
-        header, tensors = _next_round(header, start, given, windows, encoder, options, progress)
-    else:
+    warnings: list[str] = []
+    if is_private:
+        source = sources[0] if examples.places and examples.places.regions else None
+        header, tensors, warnings = private_round(own, ground, source, options.epsilon, progress)
+    elif options.training == "statistics":
         tensors = Statistics.of(given.vectors, given.labels, len(counts), FREQUENCIES).tensors()
-    write_model(output, header, tensors)
-    classes = dict(zip(header.classes, header.counts, strict=True))
-    return SiteFile(str(output), header.kind, classes, sum(counts))
-
-
-def _check_counts(names: Sequence[str], labels: Sequence[int], options: LocalOptions) -> None:
-    for name, count in zip(names, np.bincount(labels, minlength=len(names)), strict=True):
-        if count < options.min_examples:
-            raise LandSiftError(
-                f'The class "{name}" has only {count} distinct examples, which the '
-                f"file would give away; give at least {options.min_examples}, or leave it out."
-            )
-
-
-def _next_round(
-    own: Header,
-    start: ModelFile | None,
-    given: Labelled,
-    windows: Sequence[LabelledWindow],
-    encoder: EncoderIdentity,
-    options: LocalOptions,
-    progress: Progress,
-) -> tuple[Header, Tensors]:
-    """Classes that the global model lacks start at zero, as all do without one."""
-    import torch
-
-    from ..encoders.trainable import TrainableEncoder
-    from .gradient import Batch, lifted, train_round
-
-    base = start.header if start else own
-    names, numbers = merge_names([*base.classes, *given.names])
-    labels = np.array(numbers[len(base.classes) :])[given.labels]
-    features = random_fourier_features(given.vectors, base.frequencies)
-    head = Head(np.zeros((len(names), features.shape[1]), "f4"), np.zeros(len(names), "f4"))
-    if start:
-        known, rows = head_of(start, given.vectors.shape[1]), numbers[: len(base.classes)]
-        head.weight[rows], head.bias[rows] = known.weight, known.bias
-    if options.training == "network":
-        network = TrainableEncoder(encoder, progress).to(best_device(progress))
-
-        def fetch(batch: Batch) -> torch.Tensor:
-            patches = read_chips([windows[number] for number in batch], network.size)
-            turned = [np.rot90(patch, turns) for turns, patch in enumerate(patches)]
-            return lifted(network.forward(np.stack(turned)), base.frequencies)
-
-        head = train_round(head, features, labels, options, 0, (network, fetch), progress)
-        tuned = network.tensors()
     else:
-        head = train_round(head, features, labels, options, progress=progress)
-        tuned = start.tuned_tensors() if start else {}
-    header = replace(
-        base,
-        kind="classifier",
-        classes=tuple(names),
-        counts=tuple(np.bincount(labels, minlength=len(names)).tolist()),
-        scale=own.scale,
-        round=base.round + 1,
-        parent=sampled_digest(start.path, _DIGEST_BYTES) if start else None,
-    )
-    return header, head.tensors() | tuned
+        header, tensors = gradient_round(own, header, options, progress)
+    write_model(output, header, tensors)
+    names, numbers = merge_names([*header.classes, *(example.name for example in windows)])
+    tiles = np.bincount(numbers[len(names) :], minlength=len(names)).tolist()
+    classes = dict(zip(names, tiles, strict=True))
+    summary = SiteFile(str(output), header.kind, classes, sum(counts), warnings=warnings)
+    epsilon = options.epsilon if is_private else None
+    return replace(summary, epsilon=epsilon, privacy=explain(header.kind, header.privacy))
+
+
+def _without_repeats(windows: Sequence[LabelledWindow]) -> list[LabelledWindow]:
+    labels, spots = merge_names(each.name for each in windows)[1], Ground.of(windows).spots[:, 0]
+    boxes = [example.window for example in windows]
+    first = np.unique(np.c_[labels, spots, boxes], axis=0, return_index=True)[1]
+    return [windows[number] for number in np.sort(first)]
+
+
+def _check_counts(windows: Sequence[LabelledWindow], ground: Ground, options: LocalOptions) -> None:
+    names, labels = merge_names(example.name for example in windows)
+    for name, area in zip(names, ground.areas(np.array(labels), len(names)), strict=True):
+        if (count := math.ceil(area - _SLIVER)) < options.min_examples:
+            raise LandSiftError(
+                f'The class "{name}" has only {count} distinct examples, as those that overlap '
+                f"count once; give at least {options.min_examples}, or leave it out."
+            )

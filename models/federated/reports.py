@@ -9,11 +9,11 @@ import numpy as np
 from ...options.federated import SimulationOptions
 from ...options.results import Aggregation, Simulation
 from .. import html
-from ..scenes.head import Head
 from ..scenes.names import merge_names
 from . import energy
-from .federation import Federation
+from .federation import Federation, Trained
 
+# t-SNE takes seconds for this many, and more would hide each other.
 _PLOTTED = 1000
 
 
@@ -25,15 +25,26 @@ def write_aggregation(path: Path, result: Aggregation) -> None:
             site.file.kind,
             "not stated" if site.file.examples is None else round(site.file.examples),
             "one vote" if site.share is None else f"{site.share:.1%}",
-            "outlier" if site.is_outlier else "",
+            "left out"
+            if site.is_outlier and site.share == 0
+            else "outlier"
+            if site.is_outlier
+            else "",
         )
         for name, site in zip(names, result.sites, strict=True)
     ]
     parts = [
         html.paragraph(f"Method: {result.method}."),
         *map(html.paragraph, result.warnings),
+        *([html.paragraph(f"The model: {result.privacy}")] if result.privacy else []),
         html.table(("File", "Holds", "Examples", "Share", "Flag"), rows),
     ]
+    meanings: dict[str, list[str]] = {}
+    for name, site in zip(names, result.sites, strict=True):
+        meanings.setdefault(site.file.privacy, []).append(name)
+    for meaning, files in meanings.items():
+        if meaning not in ("", result.privacy):
+            parts.append(html.paragraph(f"{', '.join(files)}: {meaning}"))
     if consensus := result.consensus:
         figures = [
             ("Links", len(consensus.graph.links)),
@@ -50,20 +61,26 @@ def write_aggregation(path: Path, result: Aggregation) -> None:
     if held:
         classes, numbers = merge_names(name for _, name, _ in held)
         counts = np.zeros((len(classes), len(names)), int)
-        for number, (site, _, count) in zip(numbers, held, strict=True):
-            counts[number, site] = count
+        for number, (column, _, count) in zip(numbers, held, strict=True):
+            counts[number, column] += count
         table = [(name, *row) for name, row in zip(classes, counts.tolist(), strict=True)]
-        parts += [html.heading("Examples by class"), html.table(("Class", *names), table)]
+        is_noisy = any(site.file.epsilon for site in result.sites)
+        title = "Examples by class" + (" (with noise in private files)" if is_noisy else "")
+        parts += [html.heading(title), html.table(("Class", *names), table)]
     html.write_page(path, "Aggregation", parts)
 
 
 def write_simulation(
-    path: Path, result: Simulation, options: SimulationOptions, federation: Federation, head: Head
+    path: Path,
+    result: Simulation,
+    options: SimulationOptions,
+    federation: Federation,
+    model: Trained,
 ) -> None:
     given, first = federation.given, result.runs[0].method
     test = given.subset(federation.test)
     confusion = np.zeros((len(given.names),) * 2, int)
-    np.add.at(confusion, (test.labels, federation.predict(head)), 1)
+    np.add.at(confusion, (test.labels, model.labels), 1)
     costs = [
         (r.method, f"{r.accuracies[-1]:.2%}", r.ground_bytes / 1e6, r.link_bytes / 1e6, r.joules)
         for r in result.runs
@@ -75,7 +92,7 @@ def write_simulation(
         )
     ]
     some = np.s_[:: 1 + len(test.labels) // _PLOTTED]
-    scores = federation.features[federation.test[some]] @ head.weight.T + head.bias
+    scores = model.scores[some]
     parts = [
         html.paragraph(
             f"{options.clients} clients share {sum(result.examples):,} examples ({options.split} "
@@ -84,6 +101,11 @@ def write_simulation(
         ),
         html.table(
             ("Method", "Accuracy", "Ground (MB)", "Between satellites (MB)", "Energy (J)"), costs
+        ),
+        html.paragraph(
+            f"Only the method private is private, at epsilon {options.local.epsilon:g}; the others "
+            "are not private. It is refined on the unlabelled test examples, as a map would be on "
+            "its scene. Its noise is seeded here, so no model from a simulation is private."
         ),
         html.paragraph(energy.MODEL),
         html.line_plot("Accuracy by round", {run.method: run.accuracies for run in result.runs}),

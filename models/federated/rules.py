@@ -13,7 +13,8 @@ Rows = NDArray[np.floating[Any]]
 Rule = Callable[[Rows], Rows]
 Matrix = NDArray[np.float64]
 
-_OUTLIER = 3
+# Times the median remoteness. Rules of thumb that only raise a warning, and drop no site.
+_OUTLIER, _WILD = 3, 100
 
 
 def weighted(shares: Matrix) -> Rule:
@@ -43,11 +44,12 @@ def squared_distances(rows: Rows, scratch: Rows | None = None) -> Matrix:
         ).clip(0)
 
 
-def find_outliers(distances: Matrix) -> list[bool]:
+def find_outliers(distances: Matrix, only_wild: bool = False) -> list[bool]:
     """Flag the sites that are far further from most others than is usual."""
     count = len(distances)
     remoteness = np.sqrt(np.sort(distances)[:, count // 2])
-    return [count > 2 and bool(value > _OUTLIER * np.median(remoteness)) for value in remoteness]
+    limit = (_WILD if only_wild else _OUTLIER) * np.median(remoteness)
+    return [count > 2 and bool(value > limit) for value in remoteness]
 
 
 def _middle(rows: Rows, trim: float) -> Rows:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..model_file import Header, check_model_name, write_model
 from ..scenes.examples import embed_examples, find_examples, scale_of
 from ..scenes.random_features import FREQUENCIES
 from .federation import Federation
+from .private_trial import PrivateTrial
 from .reports import write_simulation
 
 _DEFAULTS = SimulationOptions()
@@ -41,9 +43,10 @@ def simulate_federation(
     windows = find_examples(examples, scene, encoder, progress)
     given = embed_examples(windows, encoder, options.local.encoder.full_precision, progress)
     pixels = round(np.mean([example.window[2] * example.window[3] for example in windows]))
-    federation = Federation(given, options, example_bytes=3 * pixels)
     methods = SIMULATED[1:] if options.method == "all" else [options.method]
-    runs, heads = zip(*(federation.run(method, progress) for method in methods), strict=True)
+    trial = PrivateTrial(windows, given, encoder, options.local, progress)
+    federation = Federation(given, options, 3 * pixels, trial)
+    runs, models = zip(*(federation.run(method, progress) for method in methods), strict=True)
     clients = federation.clients
     result = Simulation(list(runs), [len(client) for client in clients], federation.graph.summary())
     if output:
@@ -51,8 +54,10 @@ def simulate_federation(
         header = Header(
             "classifier", encoder, tuple(given.names), counts, scale_of(windows), FREQUENCIES
         )
-        write_model(output, header, heads[0].tensors())
+        if methods[0] == "private":  # Its noise is seeded, so the file claims no privacy.
+            header = replace(header, kind="sums", frequencies=0)
+        write_model(output, header, models[0].tensors)
     if report:
         progress(1, "Drawing the report")
-        write_simulation(report, result, options, federation, heads[0])
+        write_simulation(report, result, options, federation, models[0])
     return result

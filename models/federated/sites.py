@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import filecmp
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,17 @@ from numpy.typing import NDArray
 from ...imagery.fingerprint import sampled_digest
 from ...options.results import SiteFile
 from ..model_file import KINDS, Header, damaged, parse_header
-from ..scenes.names import merge_names
-from .tensor_files import Spec, TensorFile
+from ..scenes.class_sums import START
+from .privacy import explain
+from .tensor_files import TensorFile
 
-_PER_CLASS = ("weight", "bias", "means", "prototypes")
+OPTIONAL = ("means", "centroids", "prototypes")
+"""What only serves to tell unknown tiles. Some of the classifiers to average may lack it."""
+_SUMS = ("sums", "sizes", "noise")
+PER_CLASS = ("weight", "bias", *OPTIONAL, *_SUMS, *(START + name for name in _SUMS))
+POOLED = ("statistics", "sums")
+# Only a first test for copies: files that pass it are compared whole.
+_DIGEST_BYTES = 2**18
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,7 @@ class Site:
     def of(cls, file: TensorFile) -> Site:
         header = parse_header(file.path, file.metadata)
         for name, spec in file.specs.items():
-            if header and name in _PER_CLASS and spec.shape[:1] != (len(header.classes),):
+            if header and name in PER_CLASS and spec.shape[:1] != (len(header.classes),):
                 raise damaged(file.path, f'"{name}" does not fit its classes')
         return cls(file, header)
 
@@ -45,6 +52,10 @@ class Site:
         return KINDS[self.header.kind] if self.header else "weights from another program"
 
     @property
+    def is_pooled(self) -> bool:
+        return self.header is not None and self.header.kind in POOLED
+
+    @property
     def examples(self) -> float | None:
         if self.header:
             return sum(self.header.counts) or None
@@ -52,82 +63,67 @@ class Site:
         return (int(stated) or None) if stated.isdecimal() and len(stated) < 16 else None
 
     def summary(self, problem: str = "") -> SiteFile:
-        header = self.header
-        classes = dict(zip(header.classes, header.counts, strict=True)) if header else {}
-        kind = f"{self.kind}, round {header.round}" if header and header.round else self.kind
-        return SiteFile(str(self.file.path), kind, classes, self.examples, problem)
+        path, header = str(self.file.path), self.header
+        if not header:
+            return SiteFile(path, self.kind, {}, self.examples, problem)
+        kind = f"{self.kind}, round {header.round}" if header.round else self.kind
+        epsilon = header.privacy.epsilon if header.privacy else None
+        kind += f" (private, epsilon {epsilon:g})" if epsilon else " (not private)"
+        classes = dict.fromkeys(header.classes, 0)
+        for name, count in zip(header.classes, header.counts, strict=True):
+            classes[name] += count  # A merge can give two of them one name.
+        meaning = explain(header.kind, header.privacy)
+        return SiteFile(path, kind, classes, self.examples, problem, epsilon, meaning)
 
     @cached_property
     def digest(self) -> str:
-        return sampled_digest(self.file.path, 2**18)
+        return sampled_digest(self.file.path, _DIGEST_BYTES)
 
     @cached_property
-    def traits(self) -> dict[str, str]:
-        """Return all that must be the same at every site, in words, most telling first."""
-        traits, header = {"kind": f"holds {self.kind}"}, self.header
-        if header:
+    def origin(self) -> dict[str, str]:
+        """What must be the same at every site, in words, most telling first."""
+        # Class sums are statistics too, and pool with the exact ones.
+        traits = {"kind": f"holds {'statistics' if self.is_pooled else self.kind}"}
+        if header := self.header:
             encoder = header.encoder
             version = f"{encoder.architecture}, {encoder.revision[:8]}, {encoder.preprocessing}"
             traits["encoder"] = f"uses the encoder {version}"
             traits["round"] = f"is from round {header.round}"
             traits["parent"] = f"started from the model {(header.parent or 'of zeros')[:8]}"
-            traits["features"] = f"has {header.frequencies} random features"
+        return traits
+
+    @cached_property
+    def layout(self) -> dict[str, str]:
+        """What must also be the same among files of one kind."""
+        header = self.header
+        traits = {"features": f"has {header.frequencies} random features"} if header else {}
         for name, spec in self.file.specs.items():
-            is_per_class = header and name in _PER_CLASS
-            shape = ("classes", *spec.shape[1:]) if is_per_class else spec.shape
+            shape = ("classes", *spec.shape[1:]) if header and name in PER_CLASS else spec.shape
             numbers = "floats" if spec.is_float else "integers"
-            if not (header and name == "prototypes"):
+            if not (header and header.kind == "classifier" and name in OPTIONAL):
                 traits[f'"{name}"'] = f'has "{name}" as [{", ".join(map(str, shape))}] {numbers}'
         return traits
 
 
 def find_problems(sites: Sequence[Site]) -> list[str]:
     """Say for each file why it cannot join most of the others, or nothing."""
-    signatures = [frozenset(site.traits.items()) for site in sites]
-    usual = sites[signatures.index(Counter(signatures).most_common(1)[0][0])] if sites else None
-    return [_copy(site, sites[:n]) or _misfit(site, usual or site) for n, site in enumerate(sites)]
+    origins = _misfits(sites, lambda site: site.origin)
+    problems = [_copy(site, sites[:n]) or origins[n] for n, site in enumerate(sites)]
+    for kind in {site.kind for site in sites}:
+        numbers = [n for n, site in enumerate(sites) if site.kind == kind and not origins[n]]
+        layouts = _misfits([sites[n] for n in numbers], lambda site: site.layout)
+        for number, problem in zip(numbers, layouts, strict=True):
+            problems[number] = problems[number] or problem
+    return problems
 
 
-def join_classes(sites: Sequence[Site]) -> tuple[Header, list[NDArray[np.intp]]]:
-    """Return the header of LandSift's own files taken together, and each one's rows in it."""
-    headers = [site.header for site in sites if site.header]
-    names, numbers = merge_names(name for header in headers for name in header.classes)
-    counts = np.bincount(numbers, [count for header in headers for count in header.counts])
-    scales = sorted((h.scale for h in headers if h.scale), key=lambda s: (s.metres or 0, s.pixels))
-    joined = replace(
-        headers[0],
-        kind="classifier" if headers[0].kind == "statistics" else headers[0].kind,
-        classes=tuple(names),
-        counts=tuple(counts.astype(int).tolist()),
-        scale=scales[len(scales) // 2] if scales else None,
-    )
-    ends = np.cumsum([len(header.classes) for header in headers])
-    return joined, np.split(np.array(numbers), ends[:-1])
-
-
-def spread_rows(values: NDArray[Any], rows: NDArray[np.intp], count: int) -> NDArray[Any]:
-    spread = np.zeros((count, *values.shape[1:]), values.dtype)
-    spread[rows] = values
-    return spread
-
-
-def with_rows(file: TensorFile, rows: NDArray[np.intp], count: int) -> TensorFile:
-    """Return a classifier with all `count` classes. Those it lacks are zero, as they started."""
-    moved = {name: spec for name, spec in file.specs.items() if name in _PER_CLASS}
-    specs = file.specs | {
-        n: Spec(spec.dtype, (count, *spec.shape[1:])) for n, spec in moved.items()
-    }
-    specs.pop("prototypes", None)
-
-    @lru_cache(maxsize=1)
-    def spread(name: str) -> NDArray[Any]:
-        values = file.read(name, 0, moved[name].size).reshape(moved[name].shape)
-        return spread_rows(values, rows, count).ravel()
-
-    def read(name: str, start: int, stop: int) -> NDArray[Any]:
-        return spread(name)[start:stop] if name in moved else file.read(name, start, stop)
-
-    return replace(file, specs=specs, read=read)
+def spread_rows(
+    values: NDArray[Any], rows: NDArray[np.intp], count: int, weights: NDArray[Any] | None = None
+) -> NDArray[Any]:
+    """Put `values` into `rows` of `count`, with zeros elsewhere. Those in one row are averaged."""
+    members = (np.arange(count)[:, None] == rows) * (1.0 if weights is None else weights)
+    members /= members.sum(axis=1, keepdims=True).clip(1e-30)
+    return np.asarray(np.tensordot(members, values.astype(float), 1), values.dtype)
 
 
 def _copy(site: Site, earlier: Sequence[Site]) -> str:
@@ -137,12 +133,20 @@ def _copy(site: Site, earlier: Sequence[Site]) -> str:
     return ""
 
 
-def _misfit(site: Site, usual: Site) -> str:
-    for key in {**usual.traits, **site.traits}:
-        own, wanted = (s.traits.get(key, f"lacks {key}") for s in (site, usual))
-        if own != wanted:
-            return (
-                f'"{site.file.path}" {own}, but "{usual.name}" {wanted}; '
-                "leave it out, or have it made as the others were."
-            )
-    return ""
+def _misfits(sites: Sequence[Site], traits: Callable[[Site], dict[str, str]]) -> list[str]:
+    if not sites:
+        return []
+    signatures = [frozenset(traits(site).items()) for site in sites]
+    usual = sites[signatures.index(Counter(signatures).most_common(1)[0][0])]
+
+    def misfit(site: Site) -> str:
+        for key in {**traits(usual), **traits(site)}:
+            own, wanted = (traits(each).get(key, f"lacks {key}") for each in (site, usual))
+            if own != wanted:
+                return (
+                    f'"{site.file.path}" {own}, but "{usual.name}" {wanted}; '
+                    "leave it out, or have it made as the others were."
+                )
+        return ""
+
+    return list(map(misfit, sites))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,9 @@ from ...errors import LandSiftError
 from ...imagery.writing import replacing, writing_to
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
+# What DataParallel, DistributedDataParallel and torch.compile put before every name.
+_PREFIXES = re.compile(r"((module|_orig_mod)\.)+")
+# 64 GB in 32 bits. A file that claims more is taken to be damaged.
 _MAX_VALUES = 2**34
 # These are unpacked whole.
 _MAX_NPZ_ARRAY_BYTES = 2**30
@@ -43,12 +47,16 @@ class Spec:
 
 @dataclass(frozen=True)
 class TensorFile:
-    """`read(name, start, stop)` returns a stretch of a flattened tensor."""
+    """`read(name, start, stop)` returns a stretch of a flattened tensor.
+
+    `notes` say what was renamed or left out on reading.
+    """
 
     path: Path
     specs: dict[str, Spec]
     read: Callable[[str, int, int], NDArray[Any]]
     metadata: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 def open_tensors(path: Path, closer: ExitStack) -> TensorFile:
@@ -66,7 +74,13 @@ def open_tensors(path: Path, closer: ExitStack) -> TensorFile:
             )
     if not 0 < sum(spec.size for spec in file.specs.values()) <= _MAX_VALUES:
         raise LandSiftError(f'"{path}" holds no weights, or over {_MAX_VALUES:,}; check the file.')
-    return file
+    return _without_prefix(file)
+
+
+def not_finite(file: TensorFile, name: str) -> LandSiftError:
+    return LandSiftError(
+        f'"{file.path}" holds NaN or infinity in "{name}"; have that site train again.'
+    )
 
 
 @contextmanager
@@ -90,6 +104,20 @@ def create_tensors(
         yield write
         file.flush()
         os.fsync(file.fileno())
+
+
+def _without_prefix(file: TensorFile) -> TensorFile:
+    """Strip a wrapper's prefix, but only if every name has it: a layer may be called "module"."""
+    found = [match[0] if (match := _PREFIXES.match(name)) else "" for name in file.specs]
+    prefix = min(found, key=len)
+    if not prefix or not all(name.startswith(prefix) for name in file.specs):
+        return file
+    return replace(
+        file,
+        specs={name.removeprefix(prefix): spec for name, spec in file.specs.items()},
+        read=lambda name, start, stop: file.read(prefix + name, start, stop),
+        notes=(*file.notes, f"the prefix {prefix} is taken off its tensors' names."),
+    )
 
 
 @cache
@@ -159,6 +187,8 @@ def _npz(path: Path, closer: ExitStack) -> TensorFile:
             )
         if dtype.hasobject:
             raise _runs_code(path)
+        if member.removesuffix(".npy") in specs:
+            raise LandSiftError(f'"{path}" holds "{member}" twice; save it again.')
         specs[member.removesuffix(".npy")] = Spec(dtype.newbyteorder("="), shape)
 
     @lru_cache(maxsize=1)
@@ -178,8 +208,13 @@ def _torch(path: Path, closer: ExitStack) -> TensorFile:
         if "weights_only" not in str(error):  # Every refusal names the option that caused it.
             raise
         raise _runs_code(path) from error
-    if isinstance(state, dict):
-        state = next((state[key] for key in _WRAPPERS if isinstance(state.get(key), dict)), state)
+    notes = []
+    for key in _WRAPPERS:
+        if isinstance(state, dict) and isinstance(state.get(key), dict):
+            if others := [str(n) for n, v in state.items() if n != key and _holds_tensors(v)]:
+                notes = [f"only the tensors under {key} are used, not {', '.join(others)}."]
+            state = state[key]
+            break
     if not isinstance(state, dict) or not all(
         isinstance(tensor, torch.Tensor)
         and tensor.layout == torch.strided
@@ -194,9 +229,19 @@ def _torch(path: Path, closer: ExitStack) -> TensorFile:
         return tensor.detach().numpy()
 
     arrays = {str(name): as_array(tensor) for name, tensor in state.items()}
+    if len(arrays) < len(state):
+        raise LandSiftError(f'"{path}" has two tensors of one name; save model.state_dict().')
     specs = {name: Spec(array.dtype, array.shape) for name, array in arrays.items()}
     flat = lru_cache(maxsize=1)(lambda name: arrays[name].ravel())
-    return TensorFile(path, specs, lambda name, start, stop: flat(name)[start:stop])
+    return TensorFile(
+        path, specs, lambda name, start, stop: flat(name)[start:stop], {}, tuple(notes)
+    )
+
+
+def _holds_tensors(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_holds_tensors, value.values() if isinstance(value, dict) else value))
+    return hasattr(value, "shape")
 
 
 def _runs_code(path: Path) -> LandSiftError:

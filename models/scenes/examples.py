@@ -6,14 +6,13 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import compress, groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
@@ -23,26 +22,25 @@ from ...imagery.chips import Chip, cut_window
 from ...imagery.coverage import measure_coverage
 from ...imagery.datasets import expand_folders
 from ...imagery.fingerprint import file_version
-from ...imagery.raster import Raster
 from ...imagery.reader import VISUAL, RasterReader
 from ...imagery.sources.selection import describe_for_encoder
 from ...imagery.stretch import fit_stretches
-from ...imagery.tile_grid import TileScale, tile_around
-from ...options.inputs import LabelledRegions, RasterInput, Region
+from ...imagery.tile_grid import TileScale
+from ...options.inputs import RasterInput
 from ...options.scenes import Examples, SceneInput
-from ...progress import Countdown, Progress
+from ...progress import Countdown, Progress, counted
 from ..disk_cache import ArrayCache
 from ..encoders.identity import EncoderIdentity
 from ..encoders.loading import load_encoder
-from ..index.placement import Placement
 from ..index.shard import TILE
 from ..vectors import Vectors
 from .names import merge_names
+from .placing import LabelledWindow as LabelledWindow
+from .placing import place_windows
 from .rasters import TiledRaster, find_rasters
 
+# Their embeddings take 600 MB.
 _MAX_EXAMPLES = 200_000
-# One careless polygon must not outweigh all other examples, or take minutes to encode.
-_TILES_PER_POLYGON = 100
 # An example is chosen by eye, so it may hold more cloud than a tile that is mapped.
 _MAX_MASKED, _MAX_MISSING = 0.25, 0.5
 # So few are encoded sooner than a bulk encoder loads or a file is written.
@@ -51,15 +49,7 @@ _FEW = 16
 _embeddings: Cache[Vectors] = Cache(20_000)
 _collections = ArrayCache(1)
 
-
-@dataclass(frozen=True)
-class LabelledWindow:
-    """One example: a window of a raster. `title` names it in messages."""
-
-    raster: Raster
-    window: tuple[int, int, int, int]
-    name: str
-    title: str
+_Mode = Literal["batched", "alone", "turned"]
 
 
 @dataclass(frozen=True)
@@ -84,15 +74,22 @@ def find_examples(
 
 
 def examples_on(
-    examples: Examples, sources: Sequence[TiledRaster], encoder: EncoderIdentity, progress: Progress
+    examples: Examples,
+    sources: Sequence[TiledRaster],
+    encoder: EncoderIdentity,
+    progress: Progress,
+    independent: bool = False,
 ) -> list[LabelledWindow]:
-    """List the examples. Places become tiles of the scene's own size."""
+    """List the examples. Places become tiles of the scene's own size.
+
+    With `independent`, no image of a folder has a say in how the others are stretched.
+    """
     folder, roles = examples.folder, encoder.family.bands
-    windows = list(_folder_windows(folder, sources, roles, progress)) if folder else []
+    windows = list(_folder_windows(folder, sources, roles, independent, progress)) if folder else []
     if examples.places and examples.places.regions:
         if not sources:
             raise LandSiftError("Points and polygons need imagery; choose the raster they are on.")
-        places = list(islice(_place_windows(examples.places, sources), _MAX_EXAMPLES + 1))
+        places = list(islice(place_windows(examples.places, sources), _MAX_EXAMPLES + 1))
         _check_count(len(places))
         windows += _clear(places, sources, progress)
     _check_count(len(windows))
@@ -105,21 +102,27 @@ def embed_examples(
     full_precision: bool,
     progress: Progress,
     more_names: Sequence[str] = (),
+    independent: bool = False,
 ) -> Labelled:
-    """Encode the examples that this process has not met yet."""
+    """Encode the examples that this process has not met yet.
+
+    In 8-bit precision a batch shares its rounding steps, so that each example moves the others'
+    embeddings. With `independent`, each is encoded alone.
+    """
     names, numbers = merge_names([*(example.name for example in windows), *more_names])
-    versions = {path: file_version(path) for path in {each.raster.path for each in windows}}
-    keys = [
-        (identity, full_precision, w.raster, versions[w.raster.path], w.window) for w in windows
-    ]
-    by_key = dict(zip(keys, windows, strict=True))
+    mode: _Mode = "alone" if independent else "batched"
+    vectors = _embed(windows, identity, full_precision, mode, progress)
+    return Labelled(names, np.array(numbers[: len(windows)], np.intp), vectors)
 
-    def embed(new: Sequence[Any]) -> Vectors:
-        encode = partial(_encode, [by_key[key] for key in new], identity, full_precision, progress)
-        return _collections.get(tuple(new), encode) if len(new) > _FEW else encode()
 
-    stacked = np.array(_embeddings.get_each(keys, embed), np.float32)
-    return Labelled(names, np.array(numbers[: len(windows)], np.intp), stacked)
+def embed_turned(
+    windows: Sequence[LabelledWindow],
+    identity: EncoderIdentity,
+    full_precision: bool,
+    progress: Progress,
+) -> Vectors:
+    """Return (n, d): the sum of each window's embeddings in three other orientations."""
+    return _embed(windows, identity, full_precision, "turned", progress)
 
 
 def scale_of(windows: Sequence[LabelledWindow]) -> TileScale | None:
@@ -139,25 +142,49 @@ def read_chips(windows: Sequence[LabelledWindow], size: int) -> Iterator[Chip]:
                 yield chip
 
 
+def _embed(
+    windows: Sequence[LabelledWindow],
+    identity: EncoderIdentity,
+    full_precision: bool,
+    mode: _Mode,
+    progress: Progress,
+) -> Vectors:
+    versions = {path: file_version(path) for path in {each.raster.path for each in windows}}
+    settings = (identity, full_precision, mode)
+    keys = [(*settings, w.raster, versions[w.raster.path], w.window) for w in windows]
+    by_key = dict(zip(keys, windows, strict=True))
+
+    def embed(new: Sequence[Any]) -> Vectors:
+        encode = partial(_encode, [by_key[key] for key in new], *settings, progress)
+        return _collections.get(tuple(new), encode) if len(new) > _FEW else encode()
+
+    return np.array(_embeddings.get_each(keys, embed), np.float32)
+
+
 def _encode(
     windows: Sequence[LabelledWindow],
     identity: EncoderIdentity,
     full_precision: bool,
+    mode: _Mode,
     progress: Progress,
 ) -> Vectors:
-    encoder = load_encoder(
-        identity, progress, bulk=len(windows) > _FEW, full_precision=full_precision
-    )
-    countdown, chips = (
-        Countdown(progress, len(windows), "examples"),
-        read_chips(windows, encoder.size),
-    )
+    bulk = len(windows) > _FEW
+    encoder = load_encoder(identity, progress, bulk=bulk, full_precision=full_precision)
+
+    def embed(batch: NDArray[Any]) -> Vectors:
+        if mode != "turned":
+            return encoder.embed(batch)
+        views = [np.rot90(batch[0]), batch[0, ::-1], np.rot90(batch[0], 3)[:, ::-1]]
+        return np.asarray(encoder.embed(np.stack(views)).sum(axis=0, keepdims=True))
+
+    countdown = Countdown(progress, len(windows), "tiles" if mode == "turned" else "examples")
+    chips, size = read_chips(windows, encoder.size), encoder.batch if mode == "batched" else 1
     vectors: list[Vectors] = []
     with ThreadPoolExecutor(encoder.streams) as pool:
         while some := list(islice(chips, 2 * encoder.batch * encoder.streams)):
             countdown.reach(len(vectors))
-            batches = np.array_split(np.stack(some), -(-len(some) // encoder.batch))
-            vectors += [row for batch in pool.map(encoder.embed, batches) for row in batch]
+            batches = np.array_split(np.stack(some), -(-len(some) // size))
+            vectors += [row for batch in pool.map(embed, batches) for row in batch]
     return np.array(vectors)
 
 
@@ -167,7 +194,11 @@ def _check_count(count: int) -> None:
 
 
 def _folder_windows(
-    folder: str, sources: Sequence[TiledRaster], roles: Sequence[str], progress: Progress
+    folder: str,
+    sources: Sequence[TiledRaster],
+    roles: Sequence[str],
+    independent: bool,
+    progress: Progress,
 ) -> Iterator[LabelledWindow]:
     if not os.path.isdir(folder):
         raise LandSiftError(f'"{folder}" is not a folder; choose one with a subfolder per class.')
@@ -184,30 +215,13 @@ def _folder_windows(
     for done, path in enumerate(paths):
         progress(done / len(paths))
         rasters.append(describe_for_encoder(RasterInput(str(root / path)), roles, None, models))
+    if independent and any(not (raster.is_picture or raster.stretch) for raster in rasters):
+        note = "For privacy each image is stretched alone; give the image that they were cut from"
+        progress(1, f"{note}, to use its stretch")
+        rasters = [fit_stretches([r])[0] for r in counted(rasters, len(paths), "images", progress)]
     for path, raster in zip(paths, fit_stretches(rasters, progress), strict=True):
         window = (0, 0, raster.grid.width, raster.grid.height)
         yield LabelledWindow(raster, window, path.parts[0], f'"{raster.path}"')
-
-
-def _place_windows(
-    places: LabelledRegions, sources: Sequence[TiledRaster]
-) -> Iterator[LabelledWindow]:
-    placement = Placement([source.raster.grid for source in sources])
-    for number, (region, name) in enumerate(zip(places.regions, places.labels, strict=True), 1):
-        title = f'Example {number if region.id is None else region.id} ("{name}")'
-        if not name.strip():
-            raise LandSiftError(f"{title} has no class; name it or remove it.")
-        placed = replace(region, crs=region.crs or placement.crs)
-        for source in (sources[under] for under in placement.under(placed)):
-            if boxes := _boxes(placed, source):
-                yield from (
-                    LabelledWindow(source.raster, _window(box), name, title) for box in boxes
-                )
-                break
-        else:
-            raise LandSiftError(
-                f"{title} lies outside the imagery; move or remove it, and check its CRS."
-            )
 
 
 def _clear(
@@ -238,34 +252,3 @@ def _clear(
             f"{len(windows) - len(clear)} examples are under cloud or lack data, and are left out",
         )
     return clear
-
-
-def _boxes(region: Region, source: TiledRaster) -> list[shapely.Polygon]:
-    """Return a tile around each point or small polygon, and tiles that fill a large one."""
-    grid, size = source.raster.grid, source.tile_size
-    inside = grid.place(region) & grid.outline
-    boxes = []
-    for part in shapely.get_parts(inside) if not inside.is_empty else ():
-        middle = part.centroid if part.contains(part.centroid) else part.representative_point()
-        boxes += _filling(part, size * float(grid.aspect(middle.y)), size) or [
-            tile_around(middle, grid, size)
-        ]
-    return [box & grid.outline for box in boxes]
-
-
-def _filling(shape: shapely.Geometry, width: float, height: float) -> list[shapely.Polygon]:
-    starts = []
-    for low, high, size in zip(shape.bounds[:2], shape.bounds[2:], (width, height), strict=True):
-        count = int((high - low) / size + 0.2)
-        starts.append(
-            ((low + high - count * size) / 2 + size * np.arange(count))[:: 1 + count // 99]
-        )
-    left, top = (axis.ravel() for axis in np.meshgrid(*starts))
-    boxes = shapely.box(left, top, left + width, top + height)
-    boxes = boxes[shapely.area(shapely.intersection(boxes, shape)) >= 0.75 * width * height]
-    return list(boxes[:: 1 + max(len(boxes) - 1, 0) // _TILES_PER_POLYGON])
-
-
-def _window(box: shapely.Polygon) -> tuple[int, int, int, int]:
-    left, top, right, bottom = (round(edge) for edge in box.bounds)
-    return left, top, max(right - left, 1), max(bottom - top, 1)

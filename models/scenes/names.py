@@ -8,12 +8,14 @@ from collections.abc import Iterable
 
 from ...errors import LandSiftError
 from ...options.scenes import MAX_CLASSES
+from ..words.catalogue import singular
 
 
 def class_key(name: str) -> str:
-    """Ignore case and what separates words, but keep "1-1" from 11 and "A-" from A."""
+    """Ignore case, a plural s and what separates words, but keep "1-1" from 11 and "A-" from A."""
     text = unicodedata.normalize("NFKC", name).casefold().strip()
-    return re.sub(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])", "", text)
+    joined = re.sub(r"(?<=[^\W\d_])[\W_]+(?=[^\W_])|(?<=\d)[\W_]+(?=[^\W\d_])", _separator, text)
+    return singular(joined)
 
 
 def merge_names(names: Iterable[str]) -> tuple[list[str], list[int]]:
@@ -26,3 +28,8 @@ def merge_names(names: Iterable[str]) -> tuple[list[str], list[int]]:
             "check that the class field holds names and not ids."
         )
     return [name for _, name in found.values()], numbers
+
+
+def _separator(match: re.Match[str]) -> str:
+    """Signs carry meaning, as in "slope > 5" and "slope < 5"."""
+    return re.sub(r"[\s_\-./,:'()]", "", match[0])

@@ -17,10 +17,12 @@ from scipy.linalg.lapack import stpttr, strttp
 from ...errors import LandSiftError
 from ..model_file import ModelFile, Tensors, damaged
 from ..vectors import Vectors
-from .head import Head
+from .head import ABSENT, Head
 from .random_features import random_fourier_features
 
+# Of the mean variance, added to the covariance. It was chosen on UC Merced, with the kernel.
 _SHRINKAGE = 0.1
+# The random features of this many examples take 23 MB.
 _CHUNK = 2048
 # The score by which a class's mean beats its closest rival. It makes confidences tell.
 _USUAL_LEAD = 10
@@ -28,7 +30,14 @@ _USUAL_LEAD = 10
 
 @dataclass(frozen=True)
 class Statistics:
-    """`scatter` sums (x - mean of its class)(x - mean of its class)ᵀ, in its upper triangle."""
+    """Statistics of random features x.
+
+    Attributes:
+        counts: (classes,) examples.
+        means: (classes, features).
+        scatter: (features, features), the sum of (x - class mean)(x - class mean)ᵀ. Only its upper
+            triangle is filled.
+    """
 
     counts: NDArray[np.float64]
     means: Vectors
@@ -79,6 +88,10 @@ class Statistics:
     def tensors(self) -> Tensors:
         return {"means": self.means, "scatter": strttp(self.scatter)[0]}
 
+    def classifier(self) -> Tensors:
+        """Return the head, and the class means by which tiles are unknown."""
+        return self.solve().tensors() | {"means": self.means}
+
     def weighted(self, weight: float) -> Statistics:
         return Statistics(weight * self.counts, self.means, np.float32(weight) * self.scatter)
 
@@ -100,5 +113,5 @@ class Statistics:
         scores = offsets @ weight.T + bias
         leads = scores.diagonal() - np.sort(scores)[:, -2:][:, 0]
         scale = np.float32(_USUAL_LEAD / max(np.median(leads), _USUAL_LEAD))
-        bias = np.where(self.counts > 0, scale * (bias - weight @ centre), -1e4)
+        bias = np.where(self.counts > 0, scale * (bias - weight @ centre), ABSENT)
         return Head(scale * weight, bias.astype(np.float32))

@@ -23,7 +23,10 @@ _COLUMNS = {
     "kind": ("kind",),
     "other names": ("other names", "synonyms"),
 }
+# A bound on the time that one class's text takes to encode.
 _MAX_SENTENCES = 50
+# difflib's ratio for one wrong letter in eight.
+_TYPO = 0.87
 _PLACEHOLDER = re.compile(
     r"(class|type|label|category|group|cluster|code|id|cls|cat)?[a-z]?\d*[a-z]?"
 )
@@ -70,7 +73,7 @@ class Catalogue:
         if (negated and negated[1] in self._by_key) or _NEGATIONS & set(spelt):
             return Description(name, ORDINARY, (), is_written=False)
         if len(spelt) < 3:  # Of longer names, a near match would lose a word that matters.
-            for near in difflib.get_close_matches(key, self._by_key, 1, cutoff=0.87):
+            for near in difflib.get_close_matches(key, self._by_key, 1, cutoff=_TYPO):
                 return self._by_key[near]
         # A "severe flood" and a "flooded road" are disasters, and a "fire station" is not.
         telling = (word for word in spelt if word == spelt[-1] or word.endswith(("ed", "nt")))
@@ -81,8 +84,27 @@ class Catalogue:
         sentences = tuple(template.format(" ".join(spelt)) for template in TEMPLATES)
         return Description(name, kind, sentences, is_written=False)
 
+    def are_similar(self, first: str, second: str) -> bool:
+        """Tell whether two names may mean one class: synonyms, a typo, or one within the other."""
+        one, other = ({singular(word) for word in _words(name)} for name in (first, second))
+        keys = sorted(map(_key, (first, second)), key=len)
+        negated = _NEGATION.fullmatch(keys[1])
+        if (negated and negated[1] == keys[0]) or any(map(str.isdigit, "".join(one ^ other))):
+            return False
+        if (entry := self._by_key.get(keys[0])) and entry is self._by_key.get(keys[1]):
+            return True
+        if _NEGATIONS & (one ^ other) or any(len(word) == 1 for word in one ^ other):
+            return False
+        is_typo = difflib.SequenceMatcher(None, keys[0], keys[1]).ratio() >= _TYPO
+        return is_typo or (bool(one and other) and (one <= other or other <= one))
+
     def _is_anomaly(self, name: str) -> bool:
         return _key(name) in self._by_key and self._by_key[_key(name)].kind == ANOMALY
+
+
+def singular(joined: str) -> str:
+    """Drop a plural s from a name without spaces. Words as short as "gas" keep theirs."""
+    return joined.removesuffix("s") if len(joined) > 3 else joined
 
 
 def _words(name: str) -> list[str]:
@@ -91,8 +113,7 @@ def _words(name: str) -> list[str]:
 
 
 def _key(name: str) -> str:
-    joined = "".join(_words(name))
-    return (joined.removesuffix("s") if len(joined) > 3 else joined) or name
+    return singular("".join(_words(name))) or name
 
 
 @cache

@@ -14,6 +14,7 @@ from ..encoders.text import embed_text
 from ..vectors import Vectors, unit
 from .catalogue import ANOMALY, ORDINARY, Catalogue, Description
 
+# The factor by which OpenAI's CLIP turns cosines into logits.
 _CLIP_SCALE = 100
 
 

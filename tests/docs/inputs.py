@@ -194,8 +194,10 @@ def _write_scene_files(folder, chips):
     _write_at(folder / "after.tif", pixels, *place)
     _write_at(folder / "before.tif", town.pixels(burnt=False)[:, ::4, ::4], *place)
     _write_at(folder / "four-bands.tif", pixels[[0, 2, 1, 0]].astype(np.uint16), *place)
-    sides = {"meadow": 40, "forest": 115}
-    points = {name: [(x, y) for y in range(20, 110, 20)] for name, x in sides.items()}
+    # Five tiles of 32 pixels for each class, as those that overlap count once.
+    cells = [(0, 16), (0, 48), (0, 80), (32, 48), (32, 80)]
+    sides = {"meadow": 16, "forest": 112}
+    points = {name: [(left + x, y) for x, y in cells] for name, left in sides.items()}
     _write_points(folder / "points.gpkg", folder / "after.tif", **points)
 
     shutil.copytree(chips, folder / "chips")
@@ -203,5 +205,6 @@ def _write_scene_files(folder, chips):
     for number, site in enumerate(sites):
         without_one = shutil.ignore_patterns(f"{number}.png")
         own = shutil.copytree(chips, site.with_suffix(""), ignore=without_one)
+        (own / "snow").rename(own / ("destroyed building" if number else "destroyed"))
         api.train_local_model(api.Examples(folder=str(own)), site)
     api.aggregate_models(sites, folder / "global.safetensors")

@@ -1,4 +1,4 @@
-"""A real SuperLink and three SuperNodes, with TLS and node authentication as in the manual."""
+"""A real SuperLink and four SuperNodes, with TLS and node authentication as in the manual."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from landsift.api import (
     Examples,
     GridOptions,
     LabelledRegions,
+    LocalOptions,
     RasterInput,
     SceneInput,
     aggregate_models,
@@ -22,7 +23,8 @@ from landsift.api import (
 )
 from landsift.devtools import ROOT
 from landsift.devtools.services import free_port, make_certificate, running
-from landsift.models.model_file import read_model
+from landsift.models.federated.privacy import composed
+from landsift.models.model_file import Budget, read_model
 from landsift.tests.helpers import outline, region_of, wait_until
 
 pytestmark = pytest.mark.slow
@@ -91,12 +93,14 @@ def by_files(folder, rounds):
     for number, sites in enumerate(rounds):
         files = [folder / f"{number}-{place}.safetensors" for place in range(len(sites))]
         for (examples, scene), file in zip(sites, files, strict=True):
-            train_local_model(examples, file, scene, model)
+            train_local_model(examples, file, scene, model, LocalOptions("head"))
         aggregate_models(files, model := folder / f"{number}.safetensors")
     return read_model(model)
 
 
-def test_two_rounds_with_a_dropout_equal_the_exchange_of_files(chips, burnt, tmp_path):
+def test_runs_are_private_unless_sites_agree_and_then_equal_the_exchange_of_files(
+    chips, burnt, tmp_path
+):
     east = site_folder(tmp_path / "east", chips, "forest", "water")
     west = site_folder(tmp_path / "west", chips, "snow", "water")
     feature = {
@@ -106,18 +110,27 @@ def test_two_rounds_with_a_dropout_equal_the_exchange_of_files(chips, burnt, tmp
     layer = {"crs": {"properties": {"name": "urn:ogc:def:crs:EPSG::32612"}}, "features": [feature]}
     (places := tmp_path / "north.geojson").write_text(json.dumps(layer))
     output, copy = tmp_path / "global.safetensors", tmp_path / "east.safetensors"
+    private = tmp_path / "private.safetensors"
     with Federation(tmp_path) as federation:
         federation.start_link()
-        federation.start_node("east", {"examples": east, "output": copy})
+        trusting = {"allow-not-private": "true"}
+        federation.start_node("east", {"examples": east, "output": copy, **trusting})
         north = {"examples": places, "class-field": "kind", "image": burnt, "tile-size": 64}
-        federation.start_node("north", north)
-        leaving = federation.start_node("west", {"examples": west})
+        federation.start_node("north", north | trusting)
+        leaving = federation.start_node("west", {"examples": west, **trusting})
+        federation.start_node("wary", {"examples": west, "epsilon": 20})
         assert federation.start_node("stranger", {}, register=False).wait(120) != 0
-        config = ["--run-config", f'output="{output}" sites=3 rounds=2', "--stream"]
-        run = federation.start("run", "flwr", "run", ROOT / "flower" / "app", *config)
+        command = ["flwr", "run", ROOT / "flower" / "app", "--stream", "--run-config"]
+        federation.start("private", *command, f'output="{private}" sites=4 rounds=2').wait(600)
+        config = f'output="{output}" sites=4 rounds=2 training="head"'
+        run = federation.start("run", *command, config)
         wait_until(lambda: output.exists() or run.poll() is not None, 300)
         leaving.terminate()
         run.wait(300)
+    assert "Round 2 of 2: east, north, wary, west" in federation.log("private")
+    assert read_model(private).header.privacy == Budget(20, 1e-5, composed(20, 20, 1e-5))
+    assert "Private, with epsilon 8" in federation.log("east")
+    assert "add allow-not-private=true" in federation.log("wary")
     assert "Round 1 of 2: east, north, west" in federation.log("run")
     assert "Round 2 of 2: east, north\n" in federation.log("run")
 

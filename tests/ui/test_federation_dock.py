@@ -1,13 +1,23 @@
 """The federation dock, in the real desktop."""
 
+import shutil
+
 import numpy as np
+import pytest
+from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry
+from qgis.PyQt.QtCore import Qt
 from safetensors.numpy import load_file
 
-from landsift.tests.helpers import wait_until
+from landsift.api import Examples, LocalOptions, train_local_model
+from landsift.models.model_file import read_model
+from landsift.tests import town
+from landsift.tests.helpers import UTM, wait_until
 from landsift.tests.ui.gestures import (
+    add_raster,
     click,
     open_dock,
 )
+from landsift.ui.example_layer import ExampleLayer
 
 
 def test_a_file_that_cannot_join_is_removed_and_the_rest_aggregated(desktop, tmp_path):
@@ -27,3 +37,48 @@ def test_a_file_that_cannot_join_is_removed_and_the_rest_aggregated(desktop, tmp
     wait_until(dock.report_button.isEnabled)
     assert dock.table.topLevelItem(1).text(2) == "50%"
     assert load_file(tmp_path / "joint.safetensors")["w"].tolist() == [0.5, 0.5]
+
+
+def test_this_sites_file_is_made_from_the_project_and_joins_the_list(desktop, burnt):
+    dock, image = open_dock(desktop, "federation"), add_raster(burnt)
+    examples = ExampleLayer.create(crs := QgsCoordinateReferenceSystem(UTM))
+    for letter, name in (("m", "meadow"), ("f", "forest")):
+        for cell in town.places(letter):
+            examples.add(QgsGeometry.fromWkt(town.square(*cell).wkt), crs, name)
+    click(dock.train_button)
+    values = dock.tool_dialog.createProcessingParameters()
+    assert values["INPUT"] in (image.id(), image.source())
+    assert values["CLASS_FIELD"] == "class"
+    click(dock.tool_dialog.runButton())
+    wait_until(dock.table.topLevelItemCount)
+    dock.tool_dialog.close()
+    item = dock.table.topLevelItem(0)
+    assert [item.child(row).text(0) for row in range(2)] == ["forest", "meadow"]
+    assert item.text(3) == "ε = 8"
+    assert "Each further file" in dock.privacy.text()
+
+
+def test_similar_names_are_offered_and_merge_when_ticked(desktop, site_files, tmp_path):
+    dock = open_dock(desktop, "federation")
+    dock.add_files(site_files)
+    wait_until(dock.merge_list.isVisible)
+    assert "names are alike" in dock.status.label.text()
+    assert dock.table.topLevelItem(1).text(3) == "not private"
+    [offer] = map(dock.merge_list.item, range(dock.merge_list.count()))
+    assert offer.text() == 'Count "destroyed building" as "destroyed"'
+    offer.setCheckState(Qt.CheckState.Checked)
+    click(dock.run_button)
+    wait_until(dock.report_button.isEnabled)
+    assert read_model(tmp_path / "global.safetensors").header.classes == ("burn scar", "destroyed")
+
+
+@pytest.fixture
+def site_files(chips, tmp_path):
+    names = {"auto": ("burn scar", "destroyed"), "statistics": ("Burn scars", "destroyed building")}
+    paths = [tmp_path / f"{training}.safetensors" for training in names]
+    for training, path in zip(names, paths, strict=True):
+        for real, name in zip(("Meadow", "forest"), names[training], strict=True):
+            shutil.copytree(chips / real, tmp_path / training / name)
+        examples = Examples(folder=str(tmp_path / training))
+        train_local_model(examples, path, options=LocalOptions(training))
+    return list(map(str, paths))

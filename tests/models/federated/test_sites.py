@@ -1,4 +1,4 @@
-"""LandSift's own files: from the sites' examples to a map."""
+"""LandSift's files that are not private: from the sites' examples to a map."""
 
 import shutil
 
@@ -18,7 +18,7 @@ from landsift.api import (
     simulate_federation,
     train_local_model,
 )
-from landsift.models.model_file import read_model
+from landsift.models.model_file import read_model, write_model
 from landsift.models.scenes.statistics import Statistics
 from landsift.models.vectors import unit
 from landsift.tests import town
@@ -32,6 +32,7 @@ def site(chips, tmp_path):
     """Train on some classes of the chips, under the given names."""
 
     def train(name, classes, start=None, **options):
+        options.setdefault("training", "head" if start else "statistics")
         folder = tmp_path / name
         for spelt, real in classes.items():
             shutil.copytree(chips / real, folder / spelt, dirs_exist_ok=True)
@@ -88,12 +89,14 @@ def test_one_exchange_between_sites_with_other_classes_matches_central_training(
     assert found.values == pytest.approx(wanted.values, abs=0.01)
 
 
-def test_a_file_is_small_and_tells_no_place_or_example(burnt, tmp_path):
+def test_a_file_of_statistics_is_bounded_and_tells_no_place(burnt, tmp_path):
     places = LabelledRegions(
         (region_of((0, 0, 384, 512)), region_of((384, 0, 384, 256))), ("a", "b")
     )
     output = tmp_path / "site.safetensors"
-    assert train_local_model(Examples(places), output, town.scene(burnt)).classes == {
+    assert train_local_model(
+        Examples(places), output, town.scene(burnt), None, LocalOptions("statistics")
+    ).classes == {
         "a": 12,
         "b": 6,
     }
@@ -106,9 +109,9 @@ def test_a_file_is_small_and_tells_no_place_or_example(burnt, tmp_path):
 
 def test_a_class_of_few_examples_is_refused_also_when_they_repeat(burnt, tmp_path):
     one, output = region_of((0, 0, 128, 128)), tmp_path / "site.safetensors"
-    for count, distinct in ((4, 4), (5, 1)):
+    for count in (4, 5):
         examples = Examples(LabelledRegions((one,) * count, ("secret",) * count))
-        with pytest.raises(LandSiftError, match=f'"secret" has only {distinct} distinct examples'):
+        with pytest.raises(LandSiftError, match='"secret" has only 1 distinct examples'):
             train_local_model(examples, output, town.scene(burnt))
     assert not output.exists()
 
@@ -177,12 +180,32 @@ def test_a_simulation_compares_all_methods_and_its_model_maps(chips, burnt, tmp_
     options = SimulationOptions(clients=6, rounds=4, split="dirichlet", concentration=0.1)
     result = simulate_federation(Examples(folder=str(chips)), model, None, options, report)
     runs = {run.method: run for run in result.runs}
-    assert [len(run.accuracies) for run in result.runs] == [1, 1, 4, 4, 4]
+    assert [len(run.accuracies) for run in result.runs] == [1, 1, 4, 4, 4, 1]
     assert runs["one_exchange"].accuracies == runs["central"].accuracies == [1]
     assert runs["consensus"].accuracies[-1] == runs["fedavg"].accuracies[-1] >= 0.75
     head = 4 * 4 * 2801
     assert (runs["consensus"].ground_bytes, runs["consensus"].link_bytes) == (8 * head, 240 * head)
     assert runs["consensus"].joules == pytest.approx(8 * head * (8 * 0.4e-6 + 240 * 0.01e-6))
+    assert runs["private"].ground_bytes < runs["fedavg"].ground_bytes / 5
     assert sum(result.examples) == 20
     check_the_green(model, burnt)
     assert report.read_text("utf-8").count("<svg") == 2
+
+
+def test_a_simulated_private_model_maps_but_claims_no_privacy(many_chips, burnt, tmp_path):
+    model, options = tmp_path / "model.safetensors", SimulationOptions("private", clients=2)
+    result = simulate_federation(Examples(folder=str(many_chips)), model, None, options)
+    assert result.runs[0].accuracies[0] > 0.9
+    assert read_model(model).header.privacy is None
+    check_the_green(model, burnt, misses=1)
+
+
+def test_class_means_that_only_some_files_hold_are_not_dropped_in_silence(site):
+    classes = {"Meadow": "Meadow", "forest": "forest"}
+    paths = [site(name, classes, training="head", epochs=n) for n, name in enumerate("ab", 1)]
+    released = read_model(paths[1])
+    del released.tensors["centroids"]
+    write_model(paths[1], released.header, released.tensors)
+    model, result = joined(paths)
+    assert set(read_model(model).tensors) == {"weight", "bias"}
+    assert 'lacks "centroids"' in result.warnings[0]

@@ -96,6 +96,35 @@ def test_bfloat16_is_kept_or_widened_and_weights_replace_counts(tmp_path):
     assert found["kept"].tolist() == found["mixed"].tolist() == [2, 2]
 
 
+@pytest.mark.parametrize("prefix", ["module.", "_orig_mod.", "_orig_mod.module."])
+def test_the_prefix_of_a_wrapped_network_is_taken_off_and_that_is_said(tmp_path, prefix):
+    network = torch.nn.Sequential(torch.nn.Linear(4, 6), torch.nn.ReLU(), torch.nn.Linear(6, 3))
+    paths = [tmp_path / f"{name}.pt" for name in "abc"]
+    for path, value, start in zip(paths, (1, 2, 6), ("", "", prefix), strict=True):
+        torch.save({start + n: 0 * t + value for n, t in network.state_dict().items()}, path)
+    result, output = aggregated(paths)
+    found = load_file(output)
+    assert set(found) == set(network.state_dict())
+    assert np.concatenate([t.ravel() for t in found.values()]) == pytest.approx([3] * 51)
+    assert f'c.pt": the prefix {prefix} is taken off' in result.warnings[-1]
+
+
+def test_a_layer_called_module_keeps_its_name(tmp_path):
+    tensors = [{"module.w": np.full(2, n, "f4"), "w": np.full(2, -n, "f4")} for n in (1, 3)]
+    result, output = aggregated(saved(tmp_path, tensors))
+    assert {name: t[0] for name, t in load_file(output).items()} == {"module.w": 2, "w": -2}
+    assert not result.warnings
+
+
+def test_tensors_beside_a_checkpoints_state_dict_are_named(tmp_path):
+    paths = [tmp_path / f"{name}.ckpt" for name in "ab"]
+    for value, path in enumerate(paths):
+        state = {"w": torch.full((2,), float(value))}
+        torch.save({"epoch": 3, "model": state, "ema": state, "optimiser": [state]}, path)
+    warnings = aggregated(paths)[0].warnings
+    assert ["under model are used, not ema, optimiser." in w for w in warnings] == [True, True]
+
+
 class MakesAFolder:
     def __init__(self, path):
         self.path = str(path)

@@ -9,6 +9,7 @@ from landsift.api import EncoderOptions, LandSiftError, RasterInput, SceneInput,
 from landsift.models.encoders.identity import identify
 from landsift.models.model_file import Header
 from landsift.models.scenes.names import merge_names
+from landsift.models.words.catalogue import Catalogue
 from landsift.tests import town
 
 HEADER = json.loads(
@@ -20,7 +21,7 @@ TENSORS = {"weight": np.ones((2, 768), np.float32), "bias": np.zeros(2, np.float
 @pytest.mark.parametrize(
     ("header", "tensors", "message"),
     [
-        ({"version": 2}, {}, "newer format 2"),
+        ({"version": 3}, {}, "newer format 3"),
         ({"classes": "ab"}, {}, "description cannot be read"),
         ({"counts": [1]}, {}, "classes and counts differ"),
         ({"encoder": HEADER["encoder"] | {"revision": "0" * 9}}, {}, "revision 00000000.*not here"),
@@ -61,6 +62,28 @@ def test_names_merge_across_case_and_spacing_but_not_across_meaning():
     names, numbers = merge_names(typed)
     assert names == ["Burn scar", "class 1", "1-1", "11", "A-", "A", "-1", "1"]
     assert numbers[:5] == [0, 0, 0, 1, 1]
+
+
+def test_a_plural_is_the_same_class_but_another_sign_is_not():
+    typed = ["burn scar", "Burn scars", "burn.scar", "gas", "ga", "slope > 5", "slope < 5"]
+    assert merge_names(typed)[1] == [0, 0, 0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "are_similar"),
+    [
+        ("destroyed", "destroyed building", True),
+        ("burnt", "burn scar", True),
+        ("residental", "residential", True),
+        ("damage", "no-damage", False),
+        ("damaged", "undamaged", False),
+        ("class 1", "class 2", False),
+        ("forest type A", "forest type B", False),
+        ("forest", "water", False),
+    ],
+)
+def test_near_matches(first, second, are_similar):
+    assert Catalogue().are_similar(first, second) == are_similar
 
 
 @pytest.mark.parametrize(("name", "burn"), [("few_shot", "b"), ("federated", "f")])
