@@ -16,7 +16,7 @@ from .chips import ENCODER, interval
 from .common import header, row
 from .private import examples_of, split
 
-_SITES, _DRAWS = 10, 5
+_SITES, _DRAWS = 10, 3
 
 
 def main() -> None:
