@@ -40,7 +40,9 @@ def is_blank(values: NDArray[Any]) -> Mask:
 def lacks_a_band(values: NDArray[Any]) -> Mask:
     """Find incomplete spectra. Digital numbers start at 1, but one band's reflectance can be 0."""
     zero = values == 0
-    fill = zero.any(axis=0) if values.dtype == np.uint8 else zero.all(axis=0)
+    # Up to four bands of bytes are mostly stretched for display, where 0 is water or shadow.
+    has_numbers = values.dtype == np.uint8 and len(values) > 4
+    fill = zero.any(axis=0) if has_numbers else zero.all(axis=0)
     if values.dtype.kind != "u":
         fill |= (values <= USUAL_FILL).any(axis=0)
     return np.asarray(fill)

@@ -124,7 +124,7 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class ClassArea:
-    """`km2` is None for imagery without a CRS."""
+    """`tiles` counts pixels in a map of pixels. `km2` is None for imagery without a CRS."""
 
     name: str
     colour: str
@@ -164,11 +164,41 @@ class UncertainTile:
 
 @dataclass(frozen=True)
 class Preview:
-    """A written raster whose codes are positions in `classes`, from 1."""
+    """A written raster whose codes are positions in `classes`, from 1.
+
+    Unless `is_whole`, the raster and the areas cover only the view, perhaps on coarser pixels.
+    """
 
     path: str
     classes: list[ClassArea]
     uncertain: list[UncertainTile]
+    crs: str | None
+    is_whole: bool = True
+
+
+@dataclass(frozen=True)
+class Outline:
+    """One patch of a class. `label` is a position in `classes`; `wkb` is a polygon, in hex."""
+
+    label: int
+    hectares: float | None
+    wkb: str
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """A written map of pixels, whose codes are positions in `classes`, from 1.
+
+    Attributes:
+        unobserved: The cloud, shadow and no data, which have the code 0.
+        severity: The grades of a burn scar, where there is a dNBR.
+        polygons: In `crs`, if they were asked for. The background class has none.
+    """
+
+    classes: list[ClassArea]
+    unobserved: ClassArea
+    severity: list[ClassArea]
+    polygons: list[Outline]
     crs: str | None
 
 

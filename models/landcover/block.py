@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from rasterio.windows import Window
 
 from ...imagery.classes import NO_CLASS, Codes
 from ...imagery.reader import Spectra
@@ -27,11 +28,13 @@ class Block:
 
     `maps` hold (rows, columns) class codes and `images` (bands, rows, columns) values. `surfaces`
     (elevation, slope, lights) are (rows, columns), and NaN where they have no data.
+    `window` is its place on the grid; a stack of several blocks has none.
     """
 
     maps: dict[str, Codes] = field(default_factory=dict)
     images: dict[str, Spectra] = field(default_factory=dict)
     surfaces: dict[str, Planes] = field(default_factory=dict)
+    window: Window = None
 
 
 @dataclass(frozen=True)

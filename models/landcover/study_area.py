@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
@@ -120,7 +120,7 @@ class StudyArea(ExitStack):
                 surfaces["slope"] = slope(wider, *self.grid.pixel_size(rows + 0.5))
         maps = {name: reader.read_codes(window) for name, reader in self._maps.items()}
         images = {name: reader.read(window) for name, reader in self._images.items()}
-        return Block(maps, images, surfaces)
+        return Block(maps, images, surfaces, window)
 
     def sample(self) -> Sample:
         """Read a small area completely, and of a large one about a million pixels."""
@@ -144,10 +144,10 @@ class StudyArea(ExitStack):
         return sample
 
     def stream(
-        self, compute: Callable[[Block], Layers], halo: int
+        self, compute: Callable[[Block], Layers], halo: int, windows: Sequence[Window] = ()
     ) -> Iterator[tuple[Window, Layers]]:
-        """Yield `compute` for every block, in order. It sees `halo` more pixels on each side."""
-        windows, threads = list(self.grid.blocks()), min(core_count(), _MAX_THREADS)
+        """Yield `compute` for `windows`, or else every block. It sees `halo` more on each side."""
+        windows, threads = windows or list(self.grid.blocks()), min(core_count(), _MAX_THREADS)
         countdown, inner = (
             Countdown(self._progress, len(windows), "blocks"),
             slice(halo, -halo or None),

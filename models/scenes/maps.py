@@ -80,11 +80,11 @@ class Labelling:
         km2 = [None] * len(names)
         if cells.km2 is not None:
             km2 = np.bincount(labels, cells.km2 * cells.finest, len(names)).tolist()
-        rows = zip(names, _colours(names), counts, km2, strict=True)
+        rows = zip(names, class_colours(names), counts, km2, strict=True)
         return [ClassArea(*row) for row in rows], labels
 
 
-def _colours(names: Sequence[str]) -> list[str]:
+def class_colours(names: Sequence[str]) -> list[str]:
     colours: list[str] = []
     for number, name in enumerate(names):
         usual = (
