@@ -1,0 +1,1 @@
+"""What spectra and backscatter say with no examples: water, floods, burns, clearings, snow."""
