@@ -28,6 +28,8 @@ from .models.landcover.steps import (
     transfer_samples,
 )
 from .models.landcover.update import update_landcover
+from .models.outlines.preview import preview_outlines
+from .models.outlines.segment import segment_few_shot
 from .models.scenes.classify import classify_scenes
 from .models.search.evaluation import evaluate_retrieval
 from .models.search.hash_training import train_hash
@@ -46,6 +48,7 @@ from .options.landcover import (
     UpdateOptions,
     UpdateOutputs,
 )
+from .options.outlines import ExamplesElsewhere, OutlineOptions, OutlineOutputs, OutlineScene
 from .options.scenes import Examples, SceneInput
 from .options.search import EvaluationOptions, HashOptions, IndexOptions, Query
 
@@ -58,6 +61,7 @@ __all__ = [
     "EpisodeOptions",
     "EvaluationOptions",
     "Examples",
+    "ExamplesElsewhere",
     "FewShotOptions",
     "FilterOptions",
     "GraphOptions",
@@ -68,6 +72,9 @@ __all__ = [
     "LabelledRegions",
     "LandSiftError",
     "LocalOptions",
+    "OutlineOptions",
+    "OutlineOutputs",
+    "OutlineScene",
     "Query",
     "RasterInput",
     "RefineOptions",
@@ -98,10 +105,12 @@ __all__ = [
     "prepare_search",
     "preview_few_shot",
     "preview_index",
+    "preview_outlines",
     "rasterize_map",
     "refine_landcover",
     "render_thumbnails",
     "search_similar",
+    "segment_few_shot",
     "simulate_federation",
     "train_few_shot",
     "train_hash",

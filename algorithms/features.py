@@ -15,7 +15,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from ..options.results import Points, Preview, SceneMap, SearchResult
+from ..options.results import Outlines, Points, Preview, SceneMap, SearchResult
 
 _TYPES = {int: QMetaType.Type.Int, float: QMetaType.Type.Double, str: QMetaType.Type.QString}
 
@@ -61,5 +61,7 @@ def polygon(corners: list[list[float]]) -> QgsGeometry:
     return QgsGeometry.fromPolygonXY([[QgsPointXY(x, y) for x, y in corners]])
 
 
-def result_crs(result: SearchResult | SceneMap | Preview | Points) -> QgsCoordinateReferenceSystem:
+def result_crs(
+    result: SearchResult | SceneMap | Preview | Points | Outlines,
+) -> QgsCoordinateReferenceSystem:
     return QgsCoordinateReferenceSystem.fromWkt(result.crs or "")

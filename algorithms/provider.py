@@ -9,6 +9,7 @@ from ..engine.client import Engine
 from .disasters.classify_scenes import ClassifyScenes
 from .disasters.describe_classes import DescribeClasses
 from .disasters.few_shot_classify import FewShotClassify
+from .disasters.few_shot_segment import FewShotSegment
 from .disasters.find_anomalies import FindAnomalies
 from .disasters.train_few_shot import TrainFewShot
 from .federated.aggregate_models import AggregateModels
@@ -52,6 +53,7 @@ _TOOLS = (
     ClassifyScenes,
     DescribeClasses,
     FewShotClassify,
+    FewShotSegment,
     FindAnomalies,
     TrainFewShot,
     AggregateModels,

@@ -37,6 +37,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
+from ..options.colours import class_colours
 from ..options.results import ClassArea, Heatmap, Written
 from ..options.scenes import NORMAL, OTHER
 from .host import tr
@@ -108,11 +109,25 @@ def style_written(layer: QgsRasterLayer, written: Written, name: str) -> None:
         ]
         layer.setRenderer(QgsPalettedRasterRenderer(provider, 1, entries))
     elif name == "confidence":
-        _style_ramp(layer, QgsGradientColorRamp(QColor("#440154"), QColor("#fde725")), 0, 1)
+        style_confidence(layer)
     elif {"red", "green", "blue"} <= set(numbers):
         colours = (numbers[colour] for colour in ("red", "green", "blue"))
         layer.setRenderer(QgsMultiBandColorRenderer(provider, *colours))
         layer.setDefaultContrastEnhancement()
+
+
+def style_confidence(layer: QgsRasterLayer) -> None:
+    _style_ramp(layer, QgsGradientColorRamp(QColor("#440154"), QColor("#fde725")), 0, 1)
+
+
+def style_outlines(layer: QgsVectorLayer, classes: Sequence[ClassArea]) -> None:
+    """Draw each class's edge in its colour, and leave the imagery inside it visible."""
+    categories = []
+    for entry in (entry for entry in classes if entry.name not in (NORMAL, OTHER)):
+        style = {"style": "no", "outline_color": entry.colour, "outline_width": "0.4"}
+        label = legend_text(area_label(entry, in_pixels=True))
+        categories.append(QgsRendererCategory(entry.name, QgsFillSymbol.createSimple(style), label))
+    layer.setRenderer(QgsCategorizedSymbolRenderer("class", categories))
 
 
 def style_tiles(layer: QgsVectorLayer, classes: Sequence[ClassArea]) -> None:
@@ -128,13 +143,29 @@ def style_tiles(layer: QgsVectorLayer, classes: Sequence[ClassArea]) -> None:
     layer.setRenderer(QgsCategorizedSymbolRenderer("class", categories))
 
 
-def style_preview(layer: QgsRasterLayer, classes: Sequence[ClassArea]) -> None:
+def style_by_class(layer: QgsVectorLayer) -> None:
+    """Colour the polygons of any layer by their field `class`, as the tools' own are."""
+    names, categories = (
+        sorted(map(str, layer.uniqueValues(layer.fields().lookupField("class")))),
+        [],
+    )
+    for name, colour in zip(names, class_colours(names)):
+        symbol = QgsFillSymbol.createSimple({"color": colour, "outline_style": "no"})
+        symbol.setOpacity(_CLASS_OPACITY)
+        categories.append(QgsRendererCategory(name, symbol, legend_text(name)))
+    layer.setRenderer(QgsCategorizedSymbolRenderer("class", categories))
+
+
+def style_classes(
+    layer: QgsRasterLayer, classes: Sequence[ClassArea], in_pixels: bool = True
+) -> None:
+    """Show a raster whose codes are positions in `classes`, from 1, over the imagery."""
     entries = []
     for code, entry in enumerate(classes, 1):
         colour = QColor(entry.colour)
         colour.setAlphaF(_BACKGROUND_OPACITY if entry.name in (NORMAL, OTHER) else _CLASS_OPACITY)
         entries.append(
-            QgsPalettedRasterRenderer.Class(code, colour, legend_text(area_label(entry)))
+            QgsPalettedRasterRenderer.Class(code, colour, legend_text(area_label(entry, in_pixels)))
         )
     layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, entries))
 
@@ -144,9 +175,10 @@ def legend_text(name: str) -> str:
     return name.replace("[%", "[\N{ZERO WIDTH SPACE}%")
 
 
-def area_label(entry: ClassArea) -> str:
+def area_label(entry: ClassArea, in_pixels: bool = False) -> str:
     if entry.km2 is None:
-        return tr("{} ({:,} tiles)").format(entry.name, entry.tiles)
+        text = tr("{} ({:,} pixels)") if in_pixels else tr("{} ({:,} tiles)")
+        return text.format(entry.name, entry.tiles)
     amount, unit = (entry.km2, "km²") if entry.km2 >= 1 else (100 * entry.km2, "ha")
     return f"{entry.name} ({amount:,.1f} {unit})"
 

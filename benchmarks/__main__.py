@@ -22,6 +22,8 @@ NAMES = (
     "ablation",
     "disasters",
     "rescore",
+    "outlines",
+    "outline_speed",
     "federation",
     "private",
     "rounds",

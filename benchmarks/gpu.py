@@ -17,6 +17,7 @@ from affine import Affine
 from PIL import Image
 
 from .. import api
+from ..cache import clear_caches
 from ..devtools import samples
 from ..models.encoders.device import best_device
 from ..models.encoders.hub import download
@@ -29,6 +30,7 @@ from .common import header, row
 _OPTIONS = api.IndexOptions(api.GridOptions(192))
 _PLAIN_TILES, _TARGET = 2048, 3
 _NEAR_TIE = 0.01
+_AGREEMENT = 0.95
 
 
 def main() -> None:
@@ -41,6 +43,7 @@ def main() -> None:
         small = _write(folder / "small.tif", pixels[:1200, :1200])
         _ranking(small, folder / "small.landsift")
         _training(pixels, folder)
+        _outlines(small, folder)
         repeats = 1 if device == "cpu" else 6
         _speed(_write(folder / "large.tif", np.tile(pixels, (repeats, repeats, 1))), device)
         if device == "cuda":  # Last, as the encoder keeps its smaller batch.
@@ -75,6 +78,27 @@ def _ranking(image: str, index: Path) -> None:
     row("a query on the CPU: scores differ by (95th percentile)", f"{gap:.4f}")
     if gap > _NEAR_TIE:
         sys.exit("The CPU ranks this index differently.")
+
+
+def _outlines(image: str, folder: Path) -> None:
+    """Outline with the dense encoder here and on the CPU, each with a cache of its own."""
+    spots = {"meadow": [(20, -60), (25, -25)], "forest": [(100, -30), (110, -90)]}
+    rows = [(name, spot) for name, some in spots.items() for spot in some]
+    regions = tuple(api.Region({"type": "Point", "coordinates": spot}) for _, spot in rows)
+    places = api.LabelledRegions(regions, tuple(name for name, _ in rows))
+    scene, maps = api.OutlineScene(api.ImageInput.of(image)), []
+    options = api.OutlineOptions(features="spectra-and-encoder")
+    for name, device in (("here", {}), ("on the CPU", {DEVICE_VARIABLE: "cpu"})):
+        clear_caches()
+        start, output = time.perf_counter(), folder / "outlines.tif"
+        with patch.dict(os.environ, device, LANDSIFT_CACHE=str(folder / name)):
+            api.segment_few_shot(scene, output, places, options, progress=_stay_on_the_gpu)
+        row(f"outlines {name}", f"{time.perf_counter() - start:.1f} s")
+        with rasterio.open(output) as dataset:
+            maps.append(dataset.read(1))
+    row("pixels on which they agree", f"{(agreement := np.mean(maps[0] == maps[1])):.1%}")
+    if agreement < _AGREEMENT:
+        sys.exit("The CPU outlines this image differently.")
 
 
 def _little_memory(image: str, index: Path) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..imagery.writing import write_atomically
-from .colours import distinct_colour
+from ..options.colours import distinct_colour
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 68em; margin: 2em auto; padding: 0 1em }

@@ -25,6 +25,7 @@ from .encoders.identity import EncoderIdentity, identify
 
 FORMAT_VERSION = 2
 HEADER_KEY = "landsift"
+OUTLINES_KEY = "landsift-outlines"
 
 Tensors = dict[str, NDArray[Any]]
 Kind = Literal["classifier", "statistics", "sums", "module", "hash", "vqvae"]
@@ -147,6 +148,10 @@ def write_model(path: Path, header: Header, tensors: Mapping[str, NDArray[Any]])
 def read_model(path: str | os.PathLike[str]) -> ModelFile:
     path = Path(os.path.abspath(path))
     metadata, tensors, is_tuned = _read(path, tuned=False)
+    if OUTLINES_KEY in metadata:
+        raise LandSiftError(
+            f'"{path.name}" is a model of outlines; give it to Outline from a few examples.'
+        )
     if (header := parse_header(path, metadata)) is None:
         raise LandSiftError(
             f'"{path}" holds weights that LandSift did not write; choose one of its model files.'

@@ -21,7 +21,7 @@ from qgis.PyQt.QtGui import QColor
 
 from ..algorithms.features import hit_features, hit_fields, result_crs
 from ..algorithms.host import tr
-from ..algorithms.styles import style_heatmap, style_hits, style_preview
+from ..algorithms.styles import style_classes, style_heatmap, style_hits
 from ..options.results import Heatmap, Preview, SearchResult
 
 _ROLE = "landsift/result"
@@ -83,10 +83,16 @@ def show_heatmap(heatmap: Heatmap, crs: QgsCoordinateReferenceSystem) -> None:
     layer.triggerRepaint()
 
 
-def show_preview(preview: Preview) -> None:
+def show_preview(preview: Preview, in_pixels: bool = False) -> None:
     layer = _show_raster("classes", preview.path, tr("Classes"), result_crs(preview))
-    style_preview(layer, preview.classes)
+    style_classes(layer, preview.classes, in_pixels)
     layer.triggerRepaint()
+
+
+def hide_preview() -> None:
+    if layer := result_layer("classes"):
+        style_classes(layer, [])
+        layer.triggerRepaint()
 
 
 def _show_raster(

@@ -13,10 +13,10 @@ from PIL import ImageColor
 from ...errors import LandSiftError
 from ...imagery.classes import MAX_CODE
 from ...imagery.raster import Raster
+from ...options.colours import distinct_colour
 from ...options.landcover import LEGENDS, PUBLISHED_LEGENDS
 from ...options.results import MapClass
 from ...options.spreadsheets import read_table
-from ..colours import distinct_colour
 
 DATA = Path(__file__).with_name("data")
 NO_DATA = "nodata"

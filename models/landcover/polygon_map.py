@@ -13,11 +13,11 @@ from ...imagery.classes import MAX_CODE
 from ...imagery.outputs import Layout, check_geotiff, create_rasters
 from ...imagery.shapes import Polygons
 from ...imagery.sources.describe import describe_image
+from ...options.colours import distinct_colour
 from ...options.inputs import ImageInput, LabelledRegions
 from ...options.landcover import AUTO_LEGEND, MAX_CLASSES
 from ...options.results import MapClass, Written
 from ...progress import Progress, counted, silent
-from ..colours import distinct_colour
 from ..guard import writes
 from .legend import NO_LEGEND, Legend, load_legend
 

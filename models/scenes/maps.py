@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,28 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...imagery.outputs import Layout
+from ...options.colours import class_colours
 from ...options.results import ClassArea, MapClass, Preview, SceneMap, UncertainTile
-from ...options.scenes import NORMAL, OTHER, UNKNOWN_NAME
-from ..colours import distinct_colour
+from ...options.scenes import UNKNOWN_NAME
 from ..tables import write_table
 from ..vectors import Vectors
 from .head import UNKNOWN
-from .names import class_key, merge_names
+from .names import merge_names
 from .tiles import TiledScene
 
 # About as many as an analyst reviews before the map is fitted again.
 _REVIEWED = 50
-_COLOURS = {
-    f"^({NORMAL}|{OTHER}|intact|undamaged|nodamage)$": "#4daf4a",
-    f"^{UNKNOWN_NAME}$": "#999999",
-    "^cloud": "#e8f4ff",
-    "^flood": "#1f78ff",
-    "^(burn|fire|wildfire)": "#e31a1c",
-    "^landslide": "#ff9900",
-    "^(forest|wood)": "#00702c",
-    "^(water|lake|river|sea$)": "#00b7eb",
-    "^collapse": "#d633ff",
-}
 
 
 @dataclass(frozen=True)
@@ -82,13 +70,3 @@ class Labelling:
             km2 = np.bincount(labels, cells.km2 * cells.finest, len(names)).tolist()
         rows = zip(names, class_colours(names), counts, km2, strict=True)
         return [ClassArea(*row) for row in rows], labels
-
-
-def class_colours(names: Sequence[str]) -> list[str]:
-    colours: list[str] = []
-    for number, name in enumerate(names):
-        usual = (
-            colour for pattern, colour in _COLOURS.items() if re.search(pattern, class_key(name))
-        )
-        colours.append(next((c for c in usual if c not in colours), distinct_colour(number + 3)))
-    return colours

@@ -42,6 +42,7 @@ BY_TOOL = {
     "evaluateretrieval": _CHIPS | {"CODES": "planes"},
     "prepareimage": {"INPUT": "2020.tif"},
     "fewshotclassify": {"EXAMPLES": "points.gpkg"},
+    "fewshotsegment": {"INPUT": "2020.tif", "BEFORE": "2010.tif", "CLASSES": "burn scar"},
     "describeclasses": {
         "CLASSES": "sinkhole",
         "ENDPOINT": "http://localhost:11434/v1",

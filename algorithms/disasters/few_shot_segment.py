@@ -1,0 +1,156 @@
+"""The `fewshotsegment` tool."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from qgis.core import (
+    Qgis,
+    QgsFeature,
+    QgsFields,
+    QgsGeometry,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
+    QgsProcessingParameterString,
+)
+
+from ...options.inputs import ImageInput, RasterInput
+from ...options.landcover import MAPPING_UNIT
+from ...options.outlines import FEATURES, OutlineOptions, OutlineOutputs, OutlineScene
+from ...options.results import Outlines
+from ..base import number_parameter
+from ..features import features_of, fields_of, result_crs
+from ..guarded import Parameters
+from ..host import tr
+from ..inputs import split_names, split_roles
+from ..scene_tool import model_filter
+from ..styles import area_label, style_classes, style_confidence, style_on_load, style_outlines
+from .base import DisasterTool
+
+
+class FewShotSegment(DisasterTool):
+    def name(self) -> str:
+        return "fewshotsegment"
+
+    def displayName(self) -> str:
+        return tr("Outline from a few examples")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Outlines floods, burn scars, landslides or any other class to the pixel, and gives "
+            "their true areas. Mark a few points, lines or polygons of each class, or of just "
+            "one.\nA name alone is enough for water, flood, burn scar, vegetation loss and snow, "
+            "if the image has infrared bands or is radar. With an earlier image, flood leaves "
+            "out permanent water, and a burn scar gets its severity.\n"
+            "To click examples and watch the map follow, use Raster > LandSift."
+        )
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        self.add_raster("INPUT", tr("Image"))
+        self.add_raster("BEFORE", tr("Image before the event"), optional=True)
+        self.add_raster("DEM", tr("Elevation in metres (DEM or DSM)"), optional=True)
+        label, kinds = tr("Example points, lines or polygons"), Qgis.ProcessingSourceType
+        self.add(
+            QgsProcessingParameterFeatureSource(
+                "EXAMPLES", label, [kinds.VectorAnyGeometry], optional=True
+            )
+        )
+        self.add(
+            QgsProcessingParameterField(
+                "CLASS_FIELD", tr("Field with the class"), "class", "EXAMPLES", optional=True
+            )
+        )
+        self.add(
+            QgsProcessingParameterString("CLASSES", tr("Class names"), optional=True),
+            tr("Classes without examples, separated by commas."),
+        )
+        hint = tr("From an earlier run of this tool, in place of examples and names.")
+        self.add_file("SAVED_MODEL", tr("Saved model"), model_filter(), hint)
+        self.add_mask("MASK", tr("Cloud mask"), advanced=False)
+        self.add_area()
+        self._add_advanced()
+        self.add_output("OUTPUT", tr("Class map"))
+        self.add(
+            QgsProcessingParameterFeatureSink(
+                "POLYGONS", tr("Outlines"), kinds.VectorPolygon, optional=True
+            )
+        )
+        self.add_output("CONFIDENCE", tr("Confidence"), optional=True)
+        self.add_output("SEVERITY", tr("Burn severity"), optional=True)
+        self.add_table("AREAS", tr("Areas by class"))
+        self.add_file_output("MODEL", tr("Model"), model_filter(), wanted=False)
+
+    def _add_advanced(self) -> None:
+        self.add_mask("BEFORE_MASK", tr("Cloud mask of the earlier image"), advanced=True)
+        hint = tr('Where the file does not say, such as "blue,green,red,nir" or "vv,vh".')
+        for name, label in (
+            ("ROLES", tr("Band roles")),
+            ("BEFORE_ROLES", tr("Band roles of the earlier image")),
+        ):
+            self.add(QgsProcessingParameterString(name, label, optional=True), hint, advanced=True)
+        hint = tr("Automatic adds the encoder's texture on pixels of 5 m and finer.")
+        self.add_choice("FEATURES", tr("Features"), FEATURES, advanced=True, hint=hint)
+        label = tr("Minimum mapping unit (pixels)")
+        self.add(number_parameter("MAPPING_UNIT", label, MAPPING_UNIT, None), advanced=True)
+        self.add_descriptions()
+
+    def compute(self) -> Parameters:
+        scene = OutlineScene(
+            ImageInput((self.rasters["INPUT"],), *self._reading("")),
+            ImageInput((self.rasters["BEFORE"],), *self._reading("BEFORE_"))
+            if "BEFORE" in self.rasters
+            else None,
+            self.rasters.get("DEM"),
+        )
+        places, elsewhere = self.carried_examples(scene)
+        options = OutlineOptions(
+            split_names(self.text("CLASSES")),
+            self.path("DESCRIPTIONS"),
+            self.path("SAVED_MODEL"),
+            self.choice("FEATURES"),
+            self.integer("MAPPING_UNIT") or None,
+            self.area(),
+        )
+        output = self.required_output("OUTPUT")
+        outputs = OutlineOutputs(
+            self.output("CONFIDENCE"),
+            self.output("SEVERITY"),
+            self.file("AREAS"),
+            self.file("MODEL"),
+            polygons=bool(self.values.get("POLYGONS")),
+        )
+        found = self.jobs.segment_few_shot(scene, output, places, options, outputs, elsewhere)
+        for entry in (*found.classes, *found.severity, found.unobserved):
+            self.feedback.pushInfo(area_label(entry, in_pixels=True))
+        results = self._write_polygons(found) if outputs.polygons else {}
+        for name, path, style in (
+            ("OUTPUT", output, partial(style_classes, classes=found.classes)),
+            ("SEVERITY", outputs.severity, partial(style_classes, classes=found.severity)),
+            ("CONFIDENCE", outputs.confidence, style_confidence),
+        ):
+            if path:
+                results[name] = str(path)
+                style_on_load(self.context, str(path), style)
+        return results
+
+    def _reading(self, prefix: str) -> tuple[tuple[str, ...], RasterInput | None]:
+        """Return one date's band roles and cloud mask."""
+        return split_roles(self.text(f"{prefix}ROLES")), self.rasters.get(f"{prefix}MASK")
+
+    def _write_polygons(self, found: Outlines) -> Parameters:
+        fields = fields_of({"class": str, "area_ha": float})
+        shape = (fields, Qgis.WkbType.Polygon, result_crs(found))
+        output = self.fill_sink("POLYGONS", *shape, _outline_features(found, fields))
+        style_on_load(self.context, output, partial(style_outlines, classes=found.classes))
+        return {"POLYGONS": output}
+
+
+def _outline_features(found: Outlines, fields: QgsFields) -> Iterator[QgsFeature]:
+    def geometry(wkb: str) -> QgsGeometry:
+        (shape := QgsGeometry()).fromWkb(bytes.fromhex(wkb))
+        return shape
+
+    rows = ((geometry(o.wkb), [found.classes[o.label].name, o.hectares]) for o in found.polygons)
+    return features_of(fields, rows)

@@ -1,0 +1,1 @@
+"""Classes to the pixel, from examples, names or a saved model."""

@@ -1,0 +1,118 @@
+"""A saved segmenter: a safetensors file, which runs no code. See docs/model-format.md."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+import safetensors.numpy
+from pydantic import Field, TypeAdapter, ValidationError
+from safetensors import SafetensorError, safe_open
+
+from ...errors import LandSiftError
+from ...imagery.writing import write_atomically
+from ...options.landcover import MAX_CLASSES
+from ..dense.dino import IDENTITY, WIDTH
+from ..model_file import OUTLINES_KEY, Tensors, damaged
+from ..physics.survey import AFTER, BEFORE
+from .classes import PRECEDENCE
+from .linear import Linear
+from .scene import TOKEN_FEATURES, Recipe
+from .segmenter import Segmenter
+from .spectra import SpectralRecipe
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class _Header:
+    """`bands` is empty where rules alone decide, and `encoder` where no tokens count."""
+
+    version: int
+    classes: Annotated[tuple[str, ...], Field(min_length=2, max_length=MAX_CLASSES)]
+    rules: tuple[str, ...]
+    background: int | None
+    bands: dict[Literal["after", "before"], tuple[str, ...]]
+    terrain: bool
+    encoder: str
+
+
+def write_segmenter(path: Path, model: Segmenter) -> None:
+    spectra, axes, tensors = model.recipe.spectra, model.recipe.token_axes, {}
+    if spectra and model.linear:
+        tensors = {name: getattr(spectra, name) for name in ("floors", "centres", "spreads")}
+        tensors |= vars(model.linear) | ({} if axes is None else {"token_axes": axes})
+    header = {
+        "version": FORMAT_VERSION,
+        "classes": model.names,
+        "rules": model.kinds,
+        "background": model.background,
+        "bands": spectra.bands if spectra else {},
+        "terrain": bool(spectra and spectra.has_terrain),
+        "encoder": "" if axes is None else IDENTITY.revision,
+    }
+    plain = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+    write_atomically(path, safetensors.numpy.save(plain, {OUTLINES_KEY: json.dumps(header)}))
+
+
+def read_segmenter(path: Path) -> Segmenter:
+    header, tensors = _read(path)
+    rules, count = [rule for rule in header.rules if rule], len(header.classes)
+    kinds = tuple(kind for kind in PRECEDENCE if kind in rules)
+    backgrounds = [*range(count), None] if header.bands else [*range(count)]
+    if (
+        len(header.rules) != count
+        or len(kinds) != len(rules)
+        or header.background not in backgrounds
+    ):
+        raise damaged(path, "its classes and rules differ")
+    if not header.bands:
+        return Segmenter(header.classes, header.rules, header.background, Recipe(kinds))
+    if header.encoder not in ("", IDENTITY.revision):
+        raise LandSiftError(f'"{path.name}" was made with another encoder; make the model again.')
+
+    def tensor(name: str, *shape: int) -> np.ndarray:
+        if name not in tensors or tensors[name].shape != shape:
+            raise damaged(path, f'"{name}" is missing or has another shape')
+        if not np.abs(tensors[name]).max(initial=0) < 1e15:
+            raise damaged(path, f'"{name}" holds NaN or infinity')
+        return tensors[name].astype(np.float32)
+
+    bands: dict[str, tuple[str, ...]] = {AFTER: header.bands.get("after", ())}
+    bands |= {BEFORE: header.bands["before"]} if BEFORE in header.bands else {}
+    floors = tensor("floors", sum(map(len, bands.values())))
+    planes = SpectralRecipe(bands, header.terrain, floors, floors, floors).count
+    scaling = (tensor(name, planes) for name in ("centres", "spreads"))
+    spectra = SpectralRecipe(bands, header.terrain, floors, *scaling)
+    axes = tensor("token_axes", 1 + TOKEN_FEATURES, WIDTH) if header.encoder else None
+    recipe = Recipe(kinds, spectra, axes)
+    rows = max(np.size(tensors.get("owners", ())), 1)
+    owners = tensor("owners", rows).astype(np.intp)
+    if not 0 <= owners.min() <= owners.max() < count or not spectra.spreads.all():
+        raise damaged(path, "its weights do not fit its classes")
+    width = recipe.spectral_width + (TOKEN_FEATURES + (BEFORE in bands) if header.encoder else 0)
+    linear = Linear(tensor("weights", rows, width), tensor("biases", rows), owners)
+    return Segmenter(header.classes, header.rules, header.background, recipe, linear)
+
+
+def _read(path: Path) -> tuple[_Header, Tensors]:
+    if not path.is_file():
+        raise LandSiftError(f'The model "{path}" does not exist; check the path.')
+    try:
+        with safe_open(path, "numpy") as file:
+            if (text := (file.metadata() or {}).get(OUTLINES_KEY)) is None:
+                raise LandSiftError(
+                    f'"{path.name}" is no model of outlines; choose one from Outline from a few '
+                    "examples, or map tiles with this one in Classify scenes."
+                )
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if (version := json.loads(text)["version"]) > FORMAT_VERSION:
+            raise LandSiftError(
+                f'The model "{path}" has the newer format {version}; update LandSift to open it.'
+            )
+        return TypeAdapter(_Header).validate_json(text), tensors
+    except (SafetensorError, OSError, ValidationError, ValueError, KeyError, TypeError) as error:
+        raise damaged(path, "it is cut short, or its description cannot be read") from error
