@@ -8,8 +8,10 @@ from qgis.core import QgsProcessingModelAlgorithm
 
 from ..engine.client import Engine
 from .guarded import Guarded, Parameters
+from .styles import style_by_class, style_on_load
 
 WORKFLOWS = sorted(Path(__file__).with_name("workflows").glob("*.model3"))
+_STYLED_BY_CLASS = ("damage",)
 
 
 class Workflow(Guarded, QgsProcessingModelAlgorithm):
@@ -25,7 +27,11 @@ class Workflow(Guarded, QgsProcessingModelAlgorithm):
 
     def work(self) -> Parameters:
         run = QgsProcessingModelAlgorithm.processAlgorithm
-        return dict(run(self, self.values, self.context, self.feedback))
+        results = dict(run(self, self.values, self.context, self.feedback))
+        # QGIS's own steps drop the style of the tiles that they are given.
+        for output in filter(None, map(results.get, _STYLED_BY_CLASS)):
+            style_on_load(self.context, str(output), style_by_class)
+        return results
 
 
 def editable_model(path: Path) -> QgsProcessingModelAlgorithm:

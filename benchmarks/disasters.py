@@ -1,11 +1,13 @@
 """The Santa Rosa fire through the API, and what Find anomalies flags where nothing is wrong."""
 
+import itertools
 import json
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import shapely
+from rasterio.features import rasterize
 from sklearn.metrics import roc_auc_score
 
 from .. import api
@@ -13,6 +15,7 @@ from ..devtools import samples
 from ..options.results import SceneMap
 from .chips import interval
 from .common import BANEPA, data, header, row
+from .outline_sites import SITES, site
 
 _PAIRS = ("12", "89")
 _DRAWS = 600
@@ -23,24 +26,66 @@ def main() -> None:
     row("five burnt and five intact examples", *_transfer(("burnt", "normal")))
     row("five burnt examples", *_transfer(("burnt",)))
     print()
-    header("before and after", "AUROC", "destroyed flagged", "intact flagged", "named")
+    neighbours()
+    print()
+    anomalies()
+
+
+def neighbours() -> None:
+    """Mark three burnt buildings next to each other, and nothing else."""
+    header("three neighbours, twelve draws", "destroyed found: worst", "mean", "intact kept: mean")
     for pair in _PAIRS:
-        found = api.find_anomalies(_scene(pair, "post"), _scene(pair, "pre").raster)
+        centres, results = shapely.centroid(_buildings(pair, "destroyed")), []
+        for first in np.random.default_rng(0).choice(centres, 12, replace=False):
+            nearest = centres[np.argsort(shapely.distance(first, centres))[:3]]
+            regions = tuple(api.Region(shapely.geometry.mapping(point)) for point in nearest)
+            examples = api.Examples(api.LabelledRegions(regions, ("burnt",) * 3))
+            found = api.classify_few_shot(_scene(pair, "post"), examples)
+            (destroyed, intact), is_burnt = _truth(pair, found), np.array(found.labels) == 0
+            results.append([is_burnt[destroyed].mean(), 1 - is_burnt[intact].mean()])
+        shares = (np.min(results, axis=0)[0], *np.mean(results, axis=0))
+        row(f"pair {pair}", *(f"{share:.0%}" for share in shares))
+
+
+def anomalies() -> None:
+    header("Santa Rosa", "AUROC", "destroyed flagged", "intact flagged", "named")
+    for pair, has_before in itertools.product(_PAIRS, (True, False)):
+        before = _scene(pair, "pre").raster if has_before else None
+        found = api.find_anomalies(_scene(pair, "post"), before)
         destroyed, intact = _truth(pair, found)
         scores, known = np.array(found.values), destroyed | intact
         shares = (f"{(scores[which] >= 0.5).mean():.0%}" for which in (destroyed, intact))
-        counts = f"pair {pair}: {destroyed.sum()} destroyed, {intact.sum()} intact"
+        title = f"pair {pair}" if before else f"pair {pair}, after only"
+        counts = f"{title}: {destroyed.sum()} destroyed, {intact.sum()} intact"
         auroc = roc_auc_score(destroyed[known], scores[known])
         row(counts, f"{auroc:.3f}", *shares, _named(found))
+    print()
+    header("flagged tiles against the outline", "IoU", "named")
+    for name in SITES:
+        labelled = site(name)
+        image, before = (i and i.files[0] for i in (labelled.scene.image, labelled.scene.before))
+        found = api.find_anomalies(api.SceneInput(image), before)
+        tiles = shapely.polygons(found.corners)[np.array(found.values) >= 0.5]
+        flagged = rasterize(
+            [*tiles], labelled.truth.shape, transform=labelled.transform, dtype="uint8"
+        )
+        row(name, f"{labelled.iou(flagged > 0):.2f}", _named(found))
     print()
     header("nothing wrong", "tiles", "named")
     naip = sorted(data("ortho/naip").glob("*.tif"))
     chiapas = sorted(data("landcover/chiapas").glob("*.gtif"))
     for title, image, before in (
         ("Banepa", data(BANEPA), None),
+        ("Banepa's centre", site("banepa").scene.image.files[0].path, None),
         ("Yellowstone", samples.AERIAL.fetch(), None),
         *((f"Santa Rosa {p}, before", _scene(p, "pre").raster.path, None) for p in _PAIRS),
+        ("NAIP, 2010", naip[0], None),
+        ("NAIP, 2020", naip[1], None),
         ("NAIP, 2010 to 2020", naip[1], naip[0]),
+        ("NAIP, 2020 to 2010", naip[0], naip[1]),
+        ("Palu 047, before", data("damage/palu_047/before.tif"), None),
+        ("Raleigh, 2002", data("landcover/raleigh/lsat7_2002.tif"), None),
+        ("Taizhou, 2000 to 2003", *(data(f"landcover/taizhou/{y}TM") for y in (2003, 2000))),
         ("Chiapas, 1999 to cloudy 2002", chiapas[1], chiapas[0]),
     ):
         earlier = api.RasterInput(str(before)) if before else None

@@ -5,6 +5,9 @@ from __future__ import annotations
 from qgis.core import QgsProcessingParameterString
 
 from ...options.fewshot import ALPHA, FewShotOptions
+from ...options.inputs import ImageInput
+from ...options.outlines import ExamplesElsewhere, OutlineScene
+from ...options.scenes import Examples
 from ..base import number_parameter
 from ..guarded import Parameters
 from ..host import tr
@@ -59,11 +62,18 @@ class FewShotClassify(DisasterTool):
             self.number("ALPHA"),
             self.flag("UNKNOWN"),
         )
+        scene, elsewhere = self.scene(), list[ExamplesElsewhere]()
+        if scene.raster:
+            places, elsewhere = self.carried_examples(OutlineScene(ImageInput((scene.raster,))))
+            examples = Examples(places if places.regions else None, self.path("EXAMPLES_FOLDER"))
+        else:
+            examples = self.examples()
         found = self.jobs.classify_few_shot(
-            scene=self.scene(),
-            examples=self.examples(),
+            scene=scene,
+            examples=examples,
             options=options,
             model=self.file("MODEL"),
             areas=self.file("AREAS"),
+            elsewhere=elsewhere,
         )
         return self.write_map(found, "confidence")

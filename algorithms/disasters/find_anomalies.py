@@ -23,7 +23,8 @@ class FindAnomalies(DisasterTool):
             "Shows where to look first, without any labels. Each tile gets a score from 0 to 1; "
             "from 0.5 it is named after the kind of disaster that it resembles.\n"
             "With an earlier image it finds what changed. Without one it finds what is rare in "
-            "the scene, and so misses damage that is everywhere. Cloud is left out."
+            "the scene, or plainly looks ruined. Infrared bands and radar also show floods and "
+            "burn scars. Cloud is left out."
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:

@@ -22,12 +22,16 @@ from ..scenes.tiles import in_area, offered_encoder, with_surroundings
 from ..words.catalogue import ANOMALY, CLOUD, Catalogue
 from ..words.lexicon import Lexicon
 from .dates import open_dates
-from .scoring import ZeroShotScores, change_scores, outlier_scores
+from .physical import physical_shares
+from .ruins import shows_ruins
+from .scoring import ZeroShotScores, change_scores, outlier_scores, ruin_scores
 
 _GENERIC_NAMES = (NORMAL, CLOUD, UNUSUAL)
 # In CLIP logits. If an ordinary description beats every anomaly by more, which is odds of 33 to 1,
 # the tile is only "unusual". More names more tiles, and more of them wrongly.
 _MAX_ORDINARY_MARGIN = 3.5
+# A tile is flagged if physics finds this share of it flooded or burnt. Ponds and rivers fill less.
+_PHYSICAL_SHARE = 0.3
 
 
 @writes("heatmap", "areas")
@@ -44,7 +48,8 @@ def find_anomalies(
     """Score each tile from 0 to 1, against `before` or else against the rest of the scene.
 
     From 0.5 a tile is named after the anomaly that it resembles, or "unusual"; below, "normal".
-    Cloud that no mask covers is "cloud", and scores 0.
+    Cloud that no mask covers is "cloud", and scores 0. Infrared bands and radar also show floods
+    and burn scars, however common they are.
     """
     check_geotiff(heatmap)
     encoder, catalogue = offered_encoder(scene), Catalogue(descriptions)
@@ -62,16 +67,26 @@ def find_anomalies(
             ratios[clear] = change_scores(zero_shot[0], zero_shot[1], clear, progress)
         else:
             ratios[clear] = outlier_scores(zero_shot[0], clear, progress)
-    # From 0 to 1, such that a tile at the threshold scores 0.5.
-    scores = np.square(ratios) / (1 + np.square(ratios))
+            if lexicon and shows_ruins(sources):
+                ruined = ruin_scores(zero_shot[0], lexicon, clear, progress)
+                ratios[clear] = np.maximum(ratios[clear], ruined)
     names = [*_GENERIC_NAMES, *(entry.name for entry in catalogue.entries if entry.kind == ANOMALY)]
     labels = np.where(is_cloud, names.index(CLOUD), names.index(NORMAL))
-    if (is_anomaly := scores >= 0.5).any():
+    if (is_anomaly := ratios >= 1).any():
         labels[is_anomaly] = (
             _name_anomalies(zero_shot[0].margins[is_anomaly]) if lexicon else names.index(UNUSUAL)
         )
     tiles, inside = in_area(tiles, scene, sources)
-    labels, scores = labels[inside], scores[inside]
+    labels, ratios = labels[inside], ratios[inside]
+    grid = tiles.index.sources[sources[0].number].scene.grid
+    for name, shares in physical_shares(
+        scene, before, before_mask, grid, tiles.tiles, progress
+    ).items():
+        names += [name] * (name not in names)
+        labels[shares >= _PHYSICAL_SHARE] = names.index(name)
+        ratios = np.maximum(ratios, shares / _PHYSICAL_SHARE * (labels != names.index(CLOUD)))
+    # From 0 to 1, such that a tile at the threshold scores 0.5.
+    scores = np.square(ratios) / (1 + np.square(ratios))
     if heatmap:
         tiles.cells.write(scores, heatmap, Layout(("anomaly",), tags={HEATMAP_TAG: "yes"}))
     used, labels = np.unique(labels, return_inverse=True)

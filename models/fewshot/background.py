@@ -34,15 +34,22 @@ _DISSIMILARITY_WEIGHT = 8
 # The mean of n random tiles lies 1/n of the variance from the scene's, in squared distance. If that
 # of the examples lies this much further out, their class is taken to be rare.
 _RARE_OFFSET = 0.15
+# In logits. Tiles just short of looking ruined are partly so, and would draw damage to "normal".
+_INTACT_MARGIN = -2
 
 
 def with_background(
-    training: TrainingSet, sample: SceneSample, normal: Vectors, zero_shot_share: float
+    training: TrainingSet,
+    sample: SceneSample,
+    normal: Vectors,
+    zero_shot_share: float,
+    ruin_margins: Vectors | None = None,
 ) -> TrainingSet:
     """Append the background class, with the tiles of the sample that start as its members.
 
     `normal` is its (d,) text direction, or zeros. `zero_shot_share` is the fraction of the scene
-    that zero-shot classification gives to the classes without examples.
+    that zero-shot classification gives to the classes without examples. `ruin_margins` (tiles,) are
+    positive where the words see ash or rubble, if the scene is full of that.
     """
     count, tiles = len(training.words), sample.centred
     pseudo_labelled = tiles[training.memberships.any(axis=1)]
@@ -53,7 +60,15 @@ def with_background(
     )
     prevalence = _prevalence(examples[: len(training.examples)], tiles, text_direction)
     background_share = max(1 - zero_shot_share - prevalence, _MIN_BACKGROUND_SHARE)
-    if background_share > 0.5:
+    if ruin_margins is not None:
+        # Examples that lie close together say nothing of how far the damage reaches.
+        share = max((ruin_margins < _INTACT_MARGIN).mean(), _MIN_BACKGROUND_SHARE)
+        is_background, majority = (
+            ruin_margins <= np.quantile(ruin_margins, share),
+            list(range(count)),
+        )
+        training = replace(training, fixed=[count])
+    elif background_share > 0.5:
         is_background = dissimilarity >= np.quantile(dissimilarity, _EXCLUDED_SHARE)
         majority = [count]
     else:

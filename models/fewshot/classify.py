@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from ...errors import LandSiftError
 from ...imagery.outputs import check_geotiff
 from ...imagery.tile_grid import TileScale
 from ...options.fewshot import FewShotOptions
+from ...options.outlines import ExamplesElsewhere
 from ...options.results import Preview, SceneMap
 from ...options.scenes import Examples, SceneInput
 from ...progress import Progress, silent
@@ -25,6 +27,7 @@ from ..scenes.tiles import TiledScene, in_area, offered_encoder, open_tiles, wit
 from ..words.catalogue import Catalogue
 from ..words.lexicon import Lexicon
 from .learner import Learner
+from .ruins import shows_ruins
 
 _DEFAULTS, _NO_EXAMPLES = FewShotOptions(), Examples()
 
@@ -38,10 +41,11 @@ def classify_few_shot(
     model: Path | None = None,
     areas: Path | None = None,
     progress: Progress = silent,
+    elsewhere: Sequence[ExamplesElsewhere] = (),
 ) -> SceneMap:
     """Give each tile a class. `model` is a file for `classify_scenes`, `areas` a CSV table."""
     check_model_name(model)
-    fit = _fit(scene, examples, options, progress)
+    fit = _fit(scene, examples, elsewhere, options, progress)
     if model:
         encoder = fit.module.tuned_tensors() if fit.module else {}
         write_model(model, fit.header, fit.head.tensors() | encoder)
@@ -56,10 +60,11 @@ def preview_few_shot(
     output: Path,
     options: FewShotOptions = _DEFAULTS,
     progress: Progress = silent,
+    elsewhere: Sequence[ExamplesElsewhere] = (),
 ) -> Preview:
     """Write the same classes as a small raster, and list the least certain tiles."""
     check_geotiff(output)
-    fit = _fit(scene, examples, options, progress)
+    fit = _fit(scene, examples, elsewhere, options, progress)
     candidates = fit.labelling.scene.cells.finest.copy()
     candidates[fit.example_tiles] = False
     return fit.labelling.preview(output, candidates)
@@ -75,15 +80,22 @@ class _Fit:
 
 
 def _fit(
-    scene: SceneInput, examples: Examples, options: FewShotOptions, progress: Progress
+    scene: SceneInput,
+    examples: Examples,
+    elsewhere: Sequence[ExamplesElsewhere],
+    options: FewShotOptions,
+    progress: Progress,
 ) -> _Fit:
-    if not examples and not options.names:
+    if not (examples or elsewhere or options.names):
         raise LandSiftError("There are no classes; give examples, a folder of them, or names.")
     module, offered = _read_module(options.module), offered_encoder(scene)
     pretrained = module.pretrained(offered) if module else offered
     encoder = module.encoder(offered) if module else offered
     sources, windows = _rasters_and_examples(scene, examples, encoder, progress)
+    for other in elsewhere:
+        windows += _examples_elsewhere(other, scene, sources[0], encoder, progress)
     learner = _learner(options, pretrained, module, progress)
+    learner = replace(learner, sees_ruins=shows_ruins(sources))
     given = embed_examples(windows, encoder, scene.encoder.full_precision, progress, options.names)
     learner.describe(given)  # To fail before the long part.
     surroundings = open_tiles(with_surroundings(scene, sources), sources, encoder, progress)
@@ -125,6 +137,21 @@ def _rasters_and_examples(
     sources = find_rasters(scene, encoder)
     windows = examples_on(examples, sources, encoder, progress)
     return sources if examples.places else find_rasters(scene, encoder, scale_of(windows)), windows
+
+
+def _examples_elsewhere(
+    other: ExamplesElsewhere,
+    scene: SceneInput,
+    like: TiledRaster,
+    encoder: EncoderIdentity,
+    progress: Progress,
+) -> list[LabelledWindow]:
+    """Cut another image's examples with the scene's bands, and to its tiles' size on the ground."""
+    image = other.scene.image
+    raster = replace(image.files[0], bands=scene.raster.bands if scene.raster else None)
+    scale = TileScale.of(like.raster.grid, like.tile_size)
+    sources = find_rasters(SceneInput(raster, mask=image.mask), encoder, scale)
+    return examples_on(Examples(other.places), sources, encoder, progress)
 
 
 def _read_module(path: str | None) -> ModelFile | None:

@@ -23,6 +23,7 @@ from ..words.catalogue import ANOMALY, ORDINARY, Catalogue, Description
 from ..words.lexicon import Lexicon
 from .background import with_background
 from .prototypes import Matrix, TrainingSet, fit_prototypes, neighbour_count
+from .ruins import RUINS, is_ruined, ruin_margins
 
 Merge = Callable[[Sequence[str], Vectors], Vectors]
 """Turns a class's sentences and the (d,) mean of its examples into one text embedding."""
@@ -45,12 +46,14 @@ class Learner:
     """Fits classifiers. Without `lexicon` it uses no text.
 
     `alpha` weighs text against examples, and `merge` comes from a trained `SemanticModule`.
+    With `sees_ruins`, the pixels are fine enough for words to tell how much of a scene is ruined.
     """
 
     catalogue: Catalogue
     lexicon: Lexicon | None
     alpha: float
     merge: Merge | None = None
+    sees_ruins: bool = False
 
     def describe(self, given: Labelled) -> list[Description]:
         """Return each class's description. A class with neither that nor examples is an error."""
@@ -83,8 +86,12 @@ class Learner:
             names.append(NORMAL if is_normal else OTHER)
             normal = self._direction(self.catalogue.describe(NORMAL), len(sample.centre))
             zero_shot_share = sum(win_counts.values()) / len(sample.vectors)
+            margins = None
+            seeks_ruins = self.sees_ruins and any(d.name in RUINS for d in descriptions)
+            if seeks_ruins and self.lexicon and is_ruined(self.lexicon, sample.vectors):
+                margins = ruin_margins(self.lexicon, sample.vectors, sample.vectors)
             training = with_background(
-                training, sample, normal * (is_normal and words.any()), zero_shot_share
+                training, sample, normal * (is_normal and words.any()), zero_shot_share, margins
             )
             progress(0, f'"{names[-1]}" is guessed from the scene; mark some of it to be sure')
         elif not len(examples) and not memberships.any():

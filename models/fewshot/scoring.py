@@ -14,12 +14,14 @@ import shapely
 from numpy.typing import NDArray
 
 from ...errors import LandSiftError
+from ...imagery.raster import Raster
 from ...progress import Progress
 from ..index.index import Numbers
 from ..scenes.tiles import TiledScene
 from ..vectors import Vectors, unit
 from ..words.catalogue import ANOMALY, CLOUD, ORDINARY
 from ..words.lexicon import Lexicon
+from .ruins import is_ruined, ruin_margins
 
 # Each tile is compared with this many others, so that time grows only linearly with the scene.
 _SAMPLE_TILES = 1024
@@ -60,6 +62,12 @@ _CLOUD_MARGIN, _EDGE_MARGIN = 1, -1.5
 _WHITE_MARGIN, _MARGIN_PER_WHITE = -1, 1.5
 # A stretch turns the brightest ground white too, so there only a tile this white gets that relief.
 _STRETCHED_WHITE = 0.85
+# Bytes whose stretch ends under this show under 2 % of cloud; what it whitens is pale ground.
+_CLOUD_BYTE = 215
+# Spreads the scores of ruins over about the range that those of change have.
+_RUIN_LOGITS_PER_DOUBLING = 2
+# These happen on water. A field or a pond that turns green resembles them, and is no disaster.
+_ON_WATER = ("algal bloom", "oil spill")
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,7 @@ class ZeroShotScores:
     """CLIP's zero-shot scores for the tiles of one date; zeros if the encoder reads no text.
 
     Attributes:
-        log_odds: (tiles,) log odds of any anomaly against any ordinary scene.
+        log_odds: (tiles,) log odds of any anomaly on land against any ordinary scene.
         margins: (tiles, anomalies) logit of each anomaly, minus the best ordinary one.
         is_cloud: (tiles,) whether a tile shows cloud that no mask covers.
     """
@@ -88,8 +96,9 @@ class ZeroShotScores:
         margins = logits - logits[:, lexicon.of_kind(ORDINARY)].max(axis=1, keepdims=True)
         cloud = margins[:, lexicon.of_kind(CLOUD)].max(axis=1, initial=-np.inf)
         is_cloud = _clouds(tiles, cloud)
+        on_land = np.where([entry.name in _ON_WATER for entry in lexicon.entries], -100, logits)
         return cls(
-            tiles, lexicon.anomaly_log_odds(logits), margins[:, lexicon.of_kind(ANOMALY)], is_cloud
+            tiles, lexicon.anomaly_log_odds(on_land), margins[:, lexicon.of_kind(ANOMALY)], is_cloud
         )
 
 
@@ -116,6 +125,18 @@ def outlier_scores(zero_shot: ZeroShotScores, positions: Numbers, progress: Prog
     log_odds = zero_shot.log_odds[positions] - np.median(zero_shot.log_odds[positions])
     threshold = _THRESHOLD_MEDIANS * max(np.median(distances), _NOISE_DISTANCE)
     return np.asarray(distances / threshold * 2 ** (log_odds / _LOG_ODDS_PER_DOUBLING))
+
+
+def ruin_scores(
+    zero_shot: ZeroShotScores, lexicon: Lexicon, positions: Numbers, progress: Progress
+) -> Vectors:
+    """Return (n,) scores that reach 1 on the ash and rubble of a widely ruined scene."""
+    tiles, sample = zero_shot.tiles, zero_shot.tiles.embeddings(_sample(positions))
+    if not is_ruined(lexicon, sample):
+        return np.zeros(len(positions), np.float32)
+    chunks = _chunks(positions, progress)
+    margins = np.concatenate([ruin_margins(lexicon, tiles.embeddings(c), sample) for c in chunks])
+    return np.asarray(2 ** (margins / _RUIN_LOGITS_PER_DOUBLING))
 
 
 def change_scores(
@@ -160,7 +181,10 @@ def _clouds(tiles: TiledScene, margins: Vectors) -> NDArray[np.bool_]:
     white = tiles.coverage["white"]
     if tiles.has_mask:
         return np.zeros(len(margins), bool)
-    is_stretched = any(source.scene.stretch for source in tiles.index.sources)
+    rasters = [source.raster for source in tiles.index.sources]
+    if all(map(_is_pale, rasters)):
+        return np.asarray((margins > _CLOUD_MARGIN) & (white > _MIN_CLOUD_WHITE))
+    is_stretched = any(raster.stretch for raster in rasters)
     needed = np.where(
         is_stretched & (white < _STRETCHED_WHITE), 0, _WHITE_MARGIN - _MARGIN_PER_WHITE * white
     )
@@ -170,6 +194,12 @@ def _clouds(tiles: TiledScene, margins: Vectors) -> NDArray[np.bool_]:
     clouds = shapely.STRtree(outlines[is_cloud[possible]])
     is_cloud[possible[clouds.query(outlines)[0]]] = True
     return np.asarray(is_cloud)
+
+
+def _is_pale(raster: Raster) -> bool:
+    """Tell the images whose ground passes for cloud: grey ones, and dull bytes once stretched."""
+    high = min(raster.stretch.high) if raster.stretch and raster.kind == "uint8" else _CLOUD_BYTE
+    return high < _CLOUD_BYTE or len(raster.bands) == 1
 
 
 def _sample(positions: Numbers) -> Numbers:

@@ -95,6 +95,20 @@ def test_disaster_from_before_and_after(burnt, tmp_path):
     )
 
 
+def test_the_disaster_workflow_loads_styled_with_the_scores_of_its_tiles(burnt, tmp_path):
+    before = write_raster(tmp_path / "before.tif", town.pixels(False))
+    outputs = dict.fromkeys(("anomalies", "damage"), "TEMPORARY_OUTPUT")
+    inputs = {"BEFORE": str(before), "AFTER": str(burnt)}
+    processing.runAndLoadResults("landsift:Disaster from before and after", inputs | outputs)
+    tiles, damage = (QgsProject.instance().mapLayersByName(n)[0] for n in ("Anomalies", "Damage"))
+    assert tiles.renderer().classAttribute() == damage.renderer().classAttribute() == "class"
+    assert damage.featureCount() == len(damage.renderer().categories()) > 0
+    for merged in damage.getFeatures():
+        scores = [f["score"] for f in tiles.getFeatures() if f["class"] == merged["class"]]
+        assert merged["score"] == pytest.approx(sum(scores) / len(scores))
+        assert (merged["max_score"], merged["tiles"]) == (max(scores), len(scores))
+
+
 def test_two_sites_one_map(burnt, tmp_path):
     inputs = {
         "FIRST_EXAMPLES": examples(tmp_path / "a.geojson", ("meadow", (0, 0, 192, 192))),

@@ -4,8 +4,8 @@ import rasterio
 from affine import Affine
 from scipy.ndimage import gaussian_filter
 
-from landsift.api import LandSiftError, RasterInput, find_anomalies
-from landsift.tests import town
+from landsift.api import GridOptions, LandSiftError, RasterInput, SceneInput, find_anomalies
+from landsift.tests import town, valley
 from landsift.tests.helpers import HALF_METRE, write_raster
 
 pytestmark = pytest.mark.slow
@@ -44,6 +44,25 @@ def test_dates_with_another_gain_and_offset_are_stretched_alike(tmp_path):
     found = find_anomalies(town.scene(after), before)
     assert flagged(found) == BURNT
     assert np.median(found.values) < 0.01
+
+
+@pytest.mark.parametrize("sensor", [valley.optical, valley.radar])
+def test_a_flood_is_flagged_however_common_and_a_lake_only_on_one_date(tmp_path, sensor):
+    (dry := np.full((256, 256), valley.CROP))[:64, :64] = valley.WATER
+    (wet := dry.copy())[128:] = valley.WATER
+    [after], [before] = (sensor(tmp_path / f"{n}.tif", c).files for n, c in enumerate((wet, dry)))
+    scene = SceneInput(after, grid=GridOptions(64, 0, 1))
+    for earlier, expected in ((before, {"flood": 8}), (None, {"flood or water": 9})):
+        found = find_anomalies(scene, earlier)
+        assert {c.name: c.tiles for c in found.classes if "flood" in c.name} == expected
+        assert sum(score > 0.9 for score in found.values) == sum(expected.values())
+
+
+def test_a_pale_field_in_dull_bytes_is_no_cloud(tmp_path):
+    pixels = town.pixels(burnt=False) // 2
+    pixels[:, :256, :384] = 170 + pixels[:, :256, :384] // 16
+    path = write_raster(tmp_path / "four.tif", pixels[[0, 1, 2, 1]], photometric="minisblack")
+    assert "cloud" not in town.by_cell(find_anomalies(town.scene(path))).values()
 
 
 def clouded(pixels, brightness):
