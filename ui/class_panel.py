@@ -22,7 +22,16 @@ from ..algorithms.styles import area_label
 from ..options.results import ClassArea
 
 # Not translated: the encoder reads these words.
-_SUGGESTIONS = ("flood", "burn scar", "landslide", "collapsed building", "normal")
+_SUGGESTIONS = (
+    "flood",
+    "water",
+    "burn scar",
+    "vegetation loss",
+    "snow",
+    "landslide",
+    "collapsed building",
+    "normal",
+)
 
 
 class ClassPanel(QWidget):
@@ -58,7 +67,11 @@ class ClassPanel(QWidget):
         return item.data(Qt.ItemDataRole.UserRole) if item else None
 
     def show_classes(
-        self, counts: Mapping[str, int], mapped: Sequence[ClassArea], select: str | None = None
+        self,
+        counts: Mapping[str, int],
+        mapped: Sequence[ClassArea],
+        select: str | None = None,
+        in_pixels: bool = False,
     ) -> None:
         """List each class with its number of examples, and its colour and area if it is mapped."""
         areas, select = {entry.name: entry for entry in mapped}, select or self.selected
@@ -66,7 +79,9 @@ class ClassPanel(QWidget):
         for name, count in counts.items():
             swatch, entry = QPixmap(12, 12), areas.get(name)
             swatch.fill(QColor(entry.colour if entry else "transparent"))
-            text = tr("{}, examples: {}").format(area_label(entry) if entry else name, count)
+            text = tr("{}, examples: {}").format(
+                area_label(entry, in_pixels) if entry else name, count
+            )
             item = QListWidgetItem(QIcon(swatch), text, self.list)
             item.setData(Qt.ItemDataRole.UserRole, name)
             if name == select or self.list.count() == 1:

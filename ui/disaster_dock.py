@@ -2,38 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from qgis.core import (
-    Qgis,
-    QgsCoordinateReferenceSystem,
-    QgsGeometry,
-    QgsProcessingUtils,
-    QgsProject,
-)
-from qgis.gui import QgsDockWidget, QgsMapCanvas, QgsMapLayerComboBox, QgsSpinBox
+from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry, QgsProcessingUtils, QgsProject
+from qgis.gui import QgsDockWidget, QgsMapCanvas
 from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QFormLayout, QHBoxLayout, QPushButton, QWidget
 
 from ..algorithms.host import icon, tr
-from ..algorithms.index_location import index_of
-from ..algorithms.inputs import raster_input
 from ..engine.client import Engine
 from ..errors import LandSiftError
-from ..options.fewshot import FewShotOptions
-from ..options.grid import TILE_SIZE, GridOptions
 from ..options.results import ClassArea, Preview
-from ..options.scenes import SCENE_GRID, Examples, SceneInput
 from .class_panel import ClassPanel
-from .example_layer import FIELD, ExampleLayer
-from .layers import optional_layer_box, shown_bands
+from .example_layer import ExampleLayer
+from .live_map import next_step, open_export, preview_job
 from .rectangle_tool import RectangleTool
-from .result_layers import hide_results, show_preview
+from .result_layers import hide_preview, show_preview
 from .review_panel import ReviewPanel
+from .scene_panel import ScenePanel
 from .status import Status, confirm
 from .tasks import JobTask, TaskRunner
-from .tool_dialogs import open_tool
 
 
 class DisasterDock(QgsDockWidget):
@@ -44,23 +35,22 @@ class DisasterDock(QgsDockWidget):
         self._class_areas: list[ClassArea] = []
         self._undo_ids: list[int] = []
         self._watched_layer_id = ""
-        self._is_stale = False
+        self._is_stale, self._follows_view = False, False
         self.runs, self.tool = TaskRunner(self), RectangleTool(canvas)
         # Gathers a burst of edits into one run.
         self._run_timer = QTimer(self, singleShot=True, interval=0)
-        self.layers, self.mask = QgsMapLayerComboBox(), optional_layer_box()
-        self.layers.setFilters(Qgis.LayerFilter.RasterLayer)
-        self.tile_size = QgsSpinBox(suffix=tr(" px"), singleStep=32, keyboardTracking=False)
-        self.tile_size.setRange(0, TILE_SIZE.high)
-        self.tile_size.setSpecialValueText(tr("Suit the image"))
+        # While a project closes, its layers signal their end but must not be touched.
+        self._scene_timer = QTimer(self, singleShot=True, interval=0)
+        self.scene = ScenePanel()
+        self._scene_state = self.scene.state
         self.classes, self.review = ClassPanel(), ReviewPanel(canvas)
         self.click_button = QPushButton(icon("disasters"), tr("Click examples"), checkable=True)
         self.undo_button, self.export_button = QPushButton(tr("Undo")), QPushButton(tr("Export…"))
         self.status = Status(self.runs)
         self._lay_out()
         self._connect()
-        self._hide_results()
-        self._refresh()
+        self.scene.hide_results()
+        self._resume()
 
     def _lay_out(self) -> None:
         buttons = QHBoxLayout()
@@ -68,10 +58,14 @@ class DisasterDock(QgsDockWidget):
         buttons.addWidget(self.undo_button)
         self.setWidget(QWidget())
         form = QFormLayout(self.widget())
-        form.addRow(tr("Image"), self.layers)
-        form.addRow(tr("Cloud mask"), self.mask)
-        form.addRow(tr("Tile size"), self.tile_size)
-        for row in (self.classes, buttons, self.status, self.review, self.export_button):
+        for row in (
+            self.scene,
+            self.classes,
+            buttons,
+            self.status,
+            self.review,
+            self.export_button,
+        ):
             form.addRow(row)
 
     def _connect(self) -> None:
@@ -87,50 +81,76 @@ class DisasterDock(QgsDockWidget):
         self.closed.connect(self.review.pause)
         self.runs.busyChanged.connect(self._run_if_stale)
         self._run_timer.timeout.connect(self._run_if_stale)
-        for changed in (self.opened, self.layers.activated, self.mask.activated):
-            changed.connect(self._invalidate)
-        self.tile_size.valueChanged.connect(self._invalidate)
-        self.layers.layerChanged.connect(self._refresh)
+        self._scene_timer.timeout.connect(self._check_scene)
+        self.opened.connect(self._invalidate)
+        for signal, slot in self._outside_signals():
+            signal.connect(slot)
+
+    def _outside_signals(self) -> list[tuple[Any, Callable[[], None]]]:
+        """List the connections that must not outlive the plugin."""
         project = QgsProject.instance()
-        project.layersAdded.connect(self._hide_results)
-        project.layersRemoved.connect(self._refresh)
-        project.readProject.connect(self._refresh)
-        project.cleared.connect(self._reset)
+        return [
+            (self.scene.changed, self._check_scene_soon),
+            (self._canvas.extentsChanged, self._follow_view),
+            (project.layerTreeRoot().layerOrderChanged, self._check_scene_soon),
+            (project.layerTreeRoot().visibilityChanged, self._check_scene_soon),
+            (project.layersAdded, self.scene.hide_results),
+            (project.layersRemoved, self._refresh),
+            (project.readProject, self._resume),
+            (project.cleared, self._reset),
+        ]
 
     @property
     def is_up_to_date(self) -> bool:
-        return not (self._is_stale or self.runs.is_busy)
+        return not (self._is_stale or self.runs.is_busy or self._scene_timer.isActive())
 
     def shut_down(self) -> None:
-        project = QgsProject.instance()
-        project.layersAdded.disconnect(self._hide_results)
-        project.layersRemoved.disconnect(self._refresh)
-        project.readProject.disconnect(self._refresh)
-        project.cleared.disconnect(self._reset)
-        self.layers.layerChanged.disconnect(self._refresh)
+        for signal, slot in self._outside_signals():
+            signal.disconnect(slot)
+        self._scene_timer.stop()
         self._reset()
         self._use_tool(False)
         self.tool.deleteLater()
 
-    def _hide_results(self) -> None:
-        hide_results(self.layers, self.mask)
+    def _check_scene_soon(self) -> None:
+        self._scene_timer.start()
+
+    def _follow_view(self) -> None:
+        if self._follows_view:
+            self._invalidate()
+
+    def _resume(self) -> None:
+        """Go back to the image of a reopened project's latest example."""
+        examples = ExampleLayer.find()
+        self.scene.resume(examples.latest_image() if examples else None)
+        self._scene_state = self.scene.state
+        self._refresh()
+
+    def _check_scene(self) -> None:
+        self.scene.follow_map()
+        if self.scene.state != self._scene_state:
+            self._scene_state = self.scene.state
+            self._forget_map()
+            self._invalidate()
+
+    def _forget_map(self) -> None:
+        """Until its successor arrives, the old map and its areas would pass for the new ones."""
+        self._class_areas = []
+        hide_preview()
+        self.review.reset()
 
     def _reset(self) -> None:
-        self._class_areas, self._undo_ids, self._watched_layer_id, self._is_stale = (
-            [],
-            [],
-            "",
-            False,
-        )
+        self._class_areas, self._undo_ids, self._watched_layer_id = [], [], ""
+        self._is_stale = self._follows_view = self.scene.is_chosen = False
         self.runs.cancel()
         self.review.reset()
         self._refresh()
 
     def _refresh(self) -> None:
         """Show the classes of the project's example layer, and follow the user's edits of it."""
-        examples, has_image = ExampleLayer.find(), self.layers.currentLayer() is not None
+        examples, has_image = ExampleLayer.find(), self.scene.image is not None
         counts = examples.counts() if examples else {}
-        self.classes.show_classes(counts, self._class_areas)
+        self.classes.show_classes(counts, self._class_areas, in_pixels=not self.scene.maps_tiles)
         self.classes.setEnabled(has_image)
         self.undo_button.setEnabled(bool(examples and self._undo_ids))
         for button in (self.click_button, self.export_button):
@@ -155,7 +175,7 @@ class DisasterDock(QgsDockWidget):
             self._canvas.unsetMapTool(self.tool)
 
     def _add_class(self, name: str) -> None:
-        examples = ExampleLayer.find() or ExampleLayer.create(self.layers.currentLayer().crs())
+        examples = ExampleLayer.find() or ExampleLayer.create(self.scene.image.crs())
         name = next((old for old in examples.counts() if old.casefold() == name.casefold()), name)
         examples.add_class(name)
         self.classes.show_classes(examples.counts(), self._class_areas, select=name)
@@ -173,7 +193,7 @@ class DisasterDock(QgsDockWidget):
 
     def _add_clicked(self, geometry: QgsGeometry) -> None:
         self.tool.clear()
-        settings, layer = self._canvas.mapSettings(), self.layers.currentLayer()
+        settings, layer = self._canvas.mapSettings(), self.scene.image
         if not settings.layerExtentToOutputExtent(layer, layer.extent()).contains(
             geometry.centroid().asPoint()
         ):
@@ -185,7 +205,8 @@ class DisasterDock(QgsDockWidget):
         self, geometry: QgsGeometry, crs: QgsCoordinateReferenceSystem, name: str
     ) -> None:
         if examples := ExampleLayer.find():
-            self._undo_ids.append(examples.add(geometry, crs, name))
+            self.scene.is_chosen = True
+            self._undo_ids.append(examples.add(geometry, crs, name, self.scene.image))
             self._invalidate()
 
     def _undo(self) -> None:
@@ -209,63 +230,39 @@ class DisasterDock(QgsDockWidget):
         self._is_stale = False
         if not (examples and self.export_button.isEnabled()):
             return
-        try:
-            scene = self._scene()
-        except LandSiftError as error:
-            self.status.warn(str(error))
-            return
-        labelled, options = Examples(examples.places()), FewShotOptions(tuple(examples.counts()))
         output = Path(QgsProcessingUtils.generateTempFilename("classes.tif"))
+        try:
+            job = preview_job(self.scene, examples, self._canvas, output)
+        except LandSiftError as error:
+            self._fail(str(error))
+            return
+        shown = partial(self._show, self.scene.state)
 
         def work(task: JobTask) -> None:
-            task.show(self._show, task.jobs.preview_few_shot(scene, labelled, output, options))
+            task.show(shown, job(task.jobs))
 
         title, status = tr("Classifying"), self.status
         status.say(f"{title}…")
-        self.runs.start(JobTask(title, self._engine, work, status.warn, status.say))
+        self.runs.start(JobTask(title, self._engine, work, self._fail, status.say))
 
-    def _scene(self) -> SceneInput:
-        """Describe the chosen image, with its search index unless tile size or bands are set."""
-        layer, mask, size = (
-            self.layers.currentLayer(),
-            self.mask.currentLayer(),
-            self.tile_size.value(),
-        )
-        index, bands = index_of(layer), shown_bands(layer)
-        return SceneInput(
-            raster_input(layer, bands),
-            str(index) if index.is_file() and not size and not bands else None,
-            raster_input(mask) if mask else None,
-            grid=GridOptions(size or None, SCENE_GRID.overlap, SCENE_GRID.levels),
-        )
-
-    def _show(self, preview: Preview) -> None:
-        self._class_areas = preview.classes
-        show_preview(preview)
-        self.review.offer(preview)
-        if examples := ExampleLayer.find():
-            examples.colour(preview.classes)
-            self.status.say(
-                tr("Select a class and click its examples. Click where the map is wrong.")
-            )
+    def _fail(self, message: str) -> None:
+        self._forget_map()
+        self._follows_view = True  # The cause may be a view that misses the image.
         self._refresh()
+        self.status.warn(message)
+
+    def _show(self, state: object, preview: Preview) -> None:
+        if state != self.scene.state or not (examples := ExampleLayer.find()):
+            return  # The user has turned to another scene, whose map comes next.
+        self._class_areas, self._follows_view = preview.classes, not preview.is_whole
+        show_preview(preview, in_pixels=not self.scene.maps_tiles)
+        self.review.offer(preview)
+        examples.colour(preview.classes)
+        self._refresh()
+        self.status.say(next_step(preview, examples, self.scene))
 
     def _export(self) -> None:
-        examples = ExampleLayer.find()
         try:
-            scene = self._scene()
+            self.tool_dialog = open_export(self.scene, ExampleLayer.find(), self._class_areas)
         except LandSiftError as error:
             self.status.warn(str(error))
-            return
-        counts = examples.counts() if examples else {}
-        values = {
-            "INPUT": self.layers.currentLayer(),
-            "INDEX": scene.index,
-            "MASK": self.mask.currentLayer(),
-            "BANDS": ",".join(map(str, shown_bands(self.layers.currentLayer()) or ())),
-            "TILE_SIZE": scene.grid.tile_size,
-            "EXAMPLES": examples.layer if examples and any(counts.values()) else None,
-            "CLASS_FIELD": FIELD,
-            "CLASSES": ", ".join(name for name, count in counts.items() if not count),
-        }
-        self.tool_dialog = open_tool("fewshotclassify", values)

@@ -14,11 +14,13 @@ from qgis.core import (
     QgsGeometry,
     QgsMarkerSymbol,
     QgsProject,
+    QgsRasterLayer,
     QgsRendererCategory,
     QgsVectorFileWriter,
     QgsVectorLayer,
 )
 
+from ..algorithms.disasters.carried_examples import SCENE_FIELD
 from ..algorithms.features import fields_of
 from ..algorithms.host import tr
 from ..algorithms.inputs import class_name, regions_of
@@ -44,7 +46,7 @@ class ExampleLayer:
 
     @classmethod
     def create(cls, crs: QgsCoordinateReferenceSystem) -> ExampleLayer:
-        project, fields = QgsProject.instance(), fields_of({FIELD: str})
+        project, fields = QgsProject.instance(), fields_of({FIELD: str, SCENE_FIELD: str})
         path = project.createAttachedFile("examples.sqlite")
         options = QgsVectorFileWriter.SaveVectorOptions()
         # An open GeoPackage keeps its latest edits in a second file, which a project would miss.
@@ -68,6 +70,12 @@ class ExampleLayer:
         regions = regions_of(features := self._labelled_features(), self.layer.crs())
         return LabelledRegions(regions, tuple(class_name(feature[FIELD]) for feature in features))
 
+    def latest_image(self) -> QgsRasterLayer | None:
+        return QgsProject.instance().mapLayer(next(reversed(self._image_ids()), ""))
+
+    def count_elsewhere(self, image: QgsRasterLayer) -> int:
+        return sum(key != image.id() for key in self._image_ids())
+
     def add_class(self, name: str) -> None:
         self._set_names([*self.counts(), name])
 
@@ -75,12 +83,23 @@ class ExampleLayer:
         self._set_names([other for other in self.counts() if other != name])
         self.remove([f.id() for f in self._features() if class_name(f[FIELD]) == name])
 
-    def add(self, geometry: QgsGeometry, crs: QgsCoordinateReferenceSystem, name: str) -> int:
+    def add(
+        self,
+        geometry: QgsGeometry,
+        crs: QgsCoordinateReferenceSystem,
+        name: str,
+        image: QgsRasterLayer,
+    ) -> int:
         """Add an example at the centroid of `geometry`, and return its feature id."""
+        if self.layer.fields().lookupField(SCENE_FIELD) < 0 and not self.layer.isEditable():
+            self.layer.dataProvider().addAttributes(fields_of({SCENE_FIELD: str}).toList())
+            self.layer.updateFields()
         point, feature = geometry.centroid(), QgsFeature(self.layer.fields())
         point.transform(QgsCoordinateTransform(crs, self.layer.crs(), QgsProject.instance()))
         feature.setGeometry(point)
         feature[FIELD] = name
+        if self.layer.fields().lookupField(SCENE_FIELD) >= 0:
+            feature[SCENE_FIELD] = image.id()
         known = set(self.layer.allFeatureIds())
         self._editor().addFeatures([feature])
         self._changed()
@@ -114,6 +133,12 @@ class ExampleLayer:
     def _features(self) -> list[QgsFeature]:
         has_field = self.layer.fields().lookupField(FIELD) >= 0
         return list(self.layer.getFeatures()) if has_field else []
+
+    def _image_ids(self) -> list[str]:
+        """Return the layer of each example that the dock added; a user's own have none."""
+        if self.layer.fields().lookupField(SCENE_FIELD) < 0:
+            return []
+        return [key for f in self._labelled_features() if (key := class_name(f[SCENE_FIELD]))]
 
     def _names(self) -> list[str]:
         return str(self.layer.customProperty(_NAMES, "")).splitlines()

@@ -1,4 +1,4 @@
-"""Step through the least certain tiles, and say what each one is."""
+"""Step through the least certain places, and say what each one is."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class ReviewPanel(QGroupBox):
     answered = pyqtSignal(QgsGeometry, QgsCoordinateReferenceSystem, str)
 
     def __init__(self, canvas: QgsMapCanvas) -> None:
-        super().__init__(tr("Least certain tiles"))
+        super().__init__(tr("Where a click helps most"))
         self._canvas, self._crs = canvas, QgsCoordinateReferenceSystem()
         self._uncertain: list[UncertainTile] = []
         self._seen: list[list[list[float]]] = []
@@ -76,7 +76,7 @@ class ReviewPanel(QGroupBox):
         self._outline.setWidth(3)
         self._outline.setToGeometry(polygon(tile.corners), self._crs)
         go_to(self._canvas, polygon(tile.corners), self._crs)
-        question = tr("The outlined tile is mapped as {} ({:.0%} sure). What is it?")
+        question = tr("The outlined place is mapped as {} ({:.0%} sure). What is it?")
         self.label.setText(question.format(tile.name, tile.confidence))
         self.answer.setCurrentText(tile.name)
         self.next_button.setText(tr("Skip"))

@@ -120,12 +120,13 @@ def land_cover(folder):
 def disasters(folder):
     """Map from the example layer, and then add one example."""
     dock, image = docks["disasters"], layer(folder / "untiled.tif")
-    dock.tile_size.setValue(256)
+    dock.scene.kind.setCurrentText("Tiles")
+    dock.scene.tile_size.setValue(256)
     iface.mapCanvas().setDestinationCrs(image.crs())
     iface.mapCanvas().setExtent(image.extent())
     points, examples = layer(folder / "examples.geojson"), ExampleLayer.create(image.crs())
     for feature in points.getFeatures():
-        examples.add(feature.geometry(), points.crs(), feature["class"])
+        examples.add(feature.geometry(), points.crs(), feature["class"], image)
     yield dock.show, lambda: project.mapLayersByName("Classes") and dock.is_up_to_date
     place = QgsGeometry.fromPointXY(image.extent().center())
     yield lambda: dock.tool.drawn.emit(place), lambda: dock.is_up_to_date

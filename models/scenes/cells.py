@@ -19,6 +19,8 @@ from ..index.index import Index
 from ..index.shard import Tiles, by_source
 
 _MAX_SIDE = 4096
+# Where the cells do not fit the extent, pixels this much finer keep their borders in place.
+_FINER = 4
 
 
 def cells_of(index: Index, tiles: Tiles) -> Tiles:
@@ -89,6 +91,10 @@ class Cells:
         # Half a cell, because overlapping tiles meet halfway between two steps of the grid.
         size = np.maximum(np.median(np.ptp(corners, axis=1), axis=0) / 2, (high - low) / _MAX_SIDE)
         width, height = np.ceil((high - low) / size - 1e-3).astype(int).clip(1).tolist()
+        # A last pixel that overhangs by more than half would have its centre on no tile.
+        if not np.allclose(size * (width, height), high - low, rtol=1e-6, atol=0):
+            width, height = (min(_FINER * side, _MAX_SIDE) for side in (width, height))
+            size = (high - low) / (width, height)
         transform = Affine(size[0], 0, low[0], 0, -size[1], high[1])
         rings = ({"type": "Polygon", "coordinates": [[*c, c[0]]]} for c in corners.tolist())
         burnt = rasterio.features.rasterize(

@@ -67,7 +67,7 @@ def test_a_tool_runs_as_a_batch(desktop, index, tmp_path):
 def test_closing_the_project_drops_a_docks_job_and_lets_a_tool_finish(desktop, tmp_path):
     dock = open_dock(desktop, "disasters")
     image = add_raster(write_raster(tmp_path / "large.tif", aerial()))
-    enter(dock.classes.name.lineEdit(), "flood")
+    enter(dock.classes.name.lineEdit(), "landslide")
     wait_until(lambda: dock.runs.is_busy)
     dialog = start_a_tool("findanomalies", INPUT=image, TILE_SIZE=512)
     project().clear()

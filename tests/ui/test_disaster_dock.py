@@ -1,7 +1,10 @@
 """The disaster dock, in the real desktop."""
 
-from landsift.tests import town
-from landsift.tests.helpers import wait_until
+import numpy as np
+import pytest
+
+from landsift.tests import landscape, town, valley
+from landsift.tests.helpers import aerial, wait_until, write_raster
 from landsift.tests.ui.gestures import (
     add_raster,
     canvas,
@@ -22,7 +25,8 @@ def with_three_examples(desktop, burnt):
     dock = open_dock(desktop, "disasters")
     add_raster(burnt)
     view_in_web_mercator()
-    dock.tile_size.setValue(town.SIDE)
+    dock.scene.kind.setCurrentText("Tiles")
+    dock.scene.tile_size.setValue(town.SIDE)
     for name, cell in (("burn scar", (2, 5)), ("meadow", (1, 1)), ("forest", (0, 4))):
         enter(dock.classes.name.lineEdit(), name)
         click_map(*town.square(*cell).centroid.coords[0])
@@ -75,3 +79,102 @@ def test_a_reopened_project_exports_the_same_map(desktop, burnt, tmp_path):
     wait_until(lambda: layer("Classified tiles"))
     assert [entry.label() for entry in layer("Classified tiles").renderer().categories()] == AREAS
     dock.tool_dialog.close()
+
+
+def test_tiles_cover_an_image_of_any_size_and_learn_from_another(desktop, burnt, tmp_path):
+    dock = with_three_examples(desktop, burnt)
+    odd = add_raster(write_raster(tmp_path / "odd.tif", town.pixels()[:, :, :527]))
+    dock.scene.layers.setLayer(odd)
+    dock.scene.tile_size.setValue(64)
+    assert len(legend(dock)) >= 3
+    assert layer("Classes").extent().xMaximum() == pytest.approx(odd.extent().xMaximum())
+    assert landscape.read(layer("Classes").source()).all()
+
+
+def add_date(folder, name, codes):
+    valley.optical(folder / f"{name}.tif", codes)
+    return add_raster(folder / f"{name}.tif")
+
+
+def click_pixel(row, column):
+    click_map(*valley.at(row, column).coords[0])
+
+
+def outlined(dock):
+    legend(dock)
+    return landscape.read(layer("Classes").source()) == 1
+
+
+def test_a_name_is_outlined_at_once_on_the_visible_image(desktop, tmp_path):
+    dock = open_dock(desktop, "disasters")
+    pre = add_date(tmp_path, "a-pre", valley.ground(event=False))
+    post = add_date(tmp_path, "b-post", valley.ground())
+    view_in_web_mercator()
+    assert dock.scene.image == post
+    enter(dock.classes.name.lineEdit(), "flood")
+    assert valley.iou(outlined(dock), valley.FLOOD | valley.LAKE) > 0.95
+    dock.scene.before.setLayer(pre)
+    assert legend(dock)[0] == "flood (3.9 km²)"
+    click(dock.review.next_button)
+    assert min(canvas().extent().height(), canvas().extent().width()) < 2000
+    click(dock.export_button)
+    click(dock.tool_dialog.runButton())
+    wait_until(lambda: layer("Outlines") and layer("Class map"))
+    assert layer("Outlines").renderer().categories()[0].label() == "flood (3.9 km²)"
+    assert dock.scene.image == post
+    dock.tool_dialog.close()
+
+
+def test_examples_carry_over_to_a_second_scene_and_into_a_saved_project(desktop, tmp_path):
+    dock, water = open_dock(desktop, "disasters"), valley.FLOOD | valley.LAKE
+    add_date(tmp_path, "first", valley.ground())
+    view_in_web_mercator()
+    for name, pixel in (("pond", (50, 60)), ("dry", (150, 100))):
+        enter(dock.classes.name.lineEdit(), name)
+        click_pixel(*pixel)
+    click_pixel(40, 190)
+    assert valley.iou(outlined(dock), water) > 0.95
+    codes = valley.ground(event=False)[::-1]
+    east = landscape.THIRTY_METRES @ landscape.Affine.translation(300, 0)
+    valley.optical(tmp_path / "second.tif", codes, transform=east)
+    dock.scene.layers.setLayer(second := add_raster(tmp_path / "second.tif"))
+    wait_until(lambda: dock.runs.is_busy)
+    assert dock.classes.list.item(0).text() == "pond, examples: 1"
+    assert valley.iou(outlined(dock), valley.LAKE[::-1]) > 0.95
+    assert "With 3 examples from other images" in dock.status.label.text()
+    canvas().zoomToFullExtent()
+    dock.classes.list.setCurrentRow(0)
+    for column in (310, 325, 340):
+        click_pixel(15, column)
+    assert outlined(dock)[codes == landscape.TOWN].mean() > 0.9
+
+    assert project().write(str(tmp_path / "two.qgz"))
+    expected, name = outlined(dock), second.name()
+    project().clear()
+    assert project().read(str(tmp_path / "two.qgz"))
+    assert dock.scene.image.name() == name
+    click(dock.export_button)
+    click(dock.tool_dialog.runButton())
+    wait_until(lambda: layer("Class map"))
+    assert np.array_equal(landscape.read(layer("Class map").source()) == 1, expected)
+    dock.tool_dialog.close()
+
+
+def test_a_large_image_is_outlined_where_the_user_looks(desktop, tmp_path):
+    dock = open_dock(desktop, "disasters")
+    image = add_date(tmp_path, "large", np.tile(valley.ground(), (6, 5)))
+    enter(dock.classes.name.lineEdit(), "water")
+    legend(dock)
+    canvas().setExtent(image.extent().scaled(0.2))
+    legend(dock)
+    assert layer("Classes").rasterUnitsPerPixelX() == 30
+    assert layer("Classes").extent().width() < image.extent().width() / 2
+    assert "part in view" in dock.status.label.text()
+
+
+def test_a_name_that_the_bands_cannot_answer_asks_for_examples(desktop, tmp_path):
+    dock = open_dock(desktop, "disasters")
+    add_raster(write_raster(tmp_path / "photo.tif", aerial()[:, :128, :128]))
+    enter(dock.classes.name.lineEdit(), "flood")
+    wait_until(lambda: dock.is_up_to_date)
+    assert "no band known as nir or swir1" in dock.status.label.text()
