@@ -42,6 +42,10 @@ _EXAMPLES = {
     "forest": [(1850, 330), (760, 1960)],
     "meadow": [(200, 600), (1180, 1950)],
 }
+_CLICKS = {
+    "trees": [(1850, 330), (760, 1960), (1656, 1694), (2000, 2150)],
+    "other": [(200, 600), (1180, 1950), (200, 250), (1130, 1560)],
+}
 # What two sites know of it, also model-labelled: squares of 384 pixels, by their centres.
 _SITES = {
     "west": {"shrubland": [(200, 250), (250, 800)], "meadow": [(1130, 1560)]},
@@ -67,7 +71,9 @@ def main(arguments: list[str]) -> None:
             _show("demo", samples.AERIAL.fetch(), _DEAD_TREE, samples.AERIAL.credit)
             _show("landsat", samples.LANDSAT.fetch(), _LAKE, samples.LANDSAT.credit, (4, 3, 2))
             _update_land_cover()
+            _outline_lakes()
             _map_dead_trees()
+            _outline_trees()
             _federate()
     except QgsProcessingException as error:
         sys.exit(str(error))
@@ -128,6 +134,30 @@ def _map_dead_trees() -> None:
         AREAS=str(_FOLDER / "fewshot-areas.csv"),
     )
     _save("fewshot", map=[tiles, image])
+
+
+def _outline_lakes() -> None:
+    print('Outlining the lakes of Raleigh from the name "water"')
+    image = _start_project(samples.LANDSAT.fetch(), samples.LANDSAT.credit, (4, 3, 2))
+    _outline("lakes", image, CLASSES="water", ROLES="blue,green,red,nir,swir1")
+
+
+def _outline_trees() -> None:
+    print("Outlining the trees of Yellowstone from eight clicks")
+    image = _start_project(samples.AERIAL.fetch(), samples.AERIAL.credit, ())
+    _outline("outlines", image, EXAMPLES=_example_layer(_CLICKS))
+
+
+def _outline(name: str, image: QgsRasterLayer, **given: Any) -> None:
+    classes, outlines = _run(
+        "fewshotsegment",
+        INPUT=image,
+        OUTPUT=_destination(f"{name}.tif"),
+        POLYGONS=_destination(f"{name}.gpkg"),
+        AREAS=str(_FOLDER / f"{name}-areas.csv"),
+        **given,
+    )
+    _save(name, map=[outlines, classes, image])
 
 
 def _federate() -> None:
