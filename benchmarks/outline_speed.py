@@ -112,9 +112,16 @@ def click(folder: Path) -> None:
         clear_caches()
         labelled = site(name)
         order = np.array(labelled.draw(10, 0)).reshape(2, -1).T.ravel().tolist()
-        show = partial(api.preview_outlines, labelled.scene, folder / "live.tif")
-        first = median_ms([partial(show, labelled.places(order[:10]))])
-        each = median_ms(partial(show, labelled.places(order[:n])) for n in range(11, 20))
+        calls = [  # As in the dock, each map goes to a new file.
+            partial(
+                api.preview_outlines,
+                labelled.scene,
+                folder / f"{name}{n}.tif",
+                labelled.places(order[:n]),
+            )
+            for n in range(10, 20)
+        ]
+        first, each = median_ms(calls[:1]), median_ms(calls[1:])
         row(name, f"{first / 1000:.1f} s", f"{each:.0f} ms", f"{ten:.0f} ms", f"{each / ten:.2f}")
 
 

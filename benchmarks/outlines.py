@@ -42,7 +42,7 @@ def clicks() -> None:
                 labelled.outline(labelled.draw(5, seed)[:5]),
                 labelled.outline(labelled.draw(5, seed), (word, "other")),
             ]
-            for seed in range(1 if name == "banepa" else _FEW_DRAWS)
+            for seed in range(_FEW_DRAWS)
         ]
         rows.append([
             floor,
@@ -51,7 +51,7 @@ def clicks() -> None:
             np.mean(np.abs(areas / np.median(areas) - 1) <= 0.15),
             *np.mean([[labelled.iou(found) for found in each] for each in few], axis=0),
         ])  # fmt: skip
-        row(name, *(f"{value:.2f}" for value in rows[-1]))
+        row(name, *(f"{value:.{3 if n == 2 else 2}f}" for n, value in enumerate(rows[-1])))
 
 
 def names() -> None:

@@ -174,6 +174,7 @@ class Preview:
     uncertain: list[UncertainTile]
     crs: str | None
     is_whole: bool = True
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ def next_step(preview: Preview, examples: ExampleLayer, panel: ScenePanel) -> st
         hints.append(tr("With {} examples from other images.").format(carried))
     if not preview.is_whole:
         hints.append(tr("Areas are of the part in view. Export maps the whole image."))
-    return " ".join(hints)
+    return " ".join([*(f"{warning}." for warning in preview.warnings), *hints])
 
 
 def open_export(

@@ -92,5 +92,5 @@ def _answers(scene: Scene, kind: str, has_examples: bool) -> bool:
         raise
     scene.progress(0, f"By its name, {kind} is {rule}")
     if kind == FLOOD and BEFORE not in scene.dates.rasters:
-        scene.progress(0, "Without an earlier image, flood includes permanent water")
+        scene.warn("Without an earlier image, flood includes permanent water")
     return True

@@ -33,7 +33,7 @@ def described_labels(
         raise LandSiftError(
             f'The name "{names[0]}" alone needs {need}; use that, or give examples.'
         )
-    scene.progress(0, f"Finding {', '.join(names)} from descriptions, which is a rough guess")
+    scene.warn(f"{', '.join(names)}: found from descriptions, which is a rough guess")
     tiles = classify_few_shot(
         SceneInput(given.image.files[0], mask=given.image.mask),
         options=FewShotOptions(tuple(names), descriptions),

@@ -55,7 +55,7 @@ def read_examples(
     for numbers, where in ((outside, f'outside "{name}"'), (hidden, "under cloud or on no data")):
         if numbers:
             listed = ", ".join(map(str, numbers[:5])) + (", …" if len(numbers) > 5 else "")
-            scene.progress(0, f"Left out, as they lie {where}: {len(numbers)} examples ({listed})")
+            scene.warn(f"Left out, as they lie {where}: {len(numbers)} examples ({listed})")
     rows = zip(labels, found, placed, strict=True)
     return [Example(label, each, weight) for label, each, (_, weight) in rows if len(each)]
 

@@ -70,7 +70,7 @@ def fit_segmenter(
     labelled = replace(labelled, features=labelled.features * blend)
     model = _learn(labelled, features, first, classes)
     for number in sorted(set(range(len(names))) - {*model.owners.tolist(), background}):
-        scene.progress(0, f'Nothing looks like "{names[number]}"; give an example if there is one')
+        scene.warn(f'Nothing looks like "{names[number]}"; give an example if there is one')
     weights = model.weights * blend * sample.gains
     biases = np.asarray(model.biases - weights @ sample.centres, np.float32)
     linear = Linear(weights, biases, model.owners)
@@ -102,6 +102,7 @@ def _examples(
             if recipe.spectra:
                 there.check_fits(recipe.spectra, f'"{scene.dates.after.name}"')
             examples += read_examples(there, recipe, key, other.places.regions, own)
+            scene.warnings += there.warnings
     for number in sorted(set(classes.labels) - {example.label for example in examples}):
         raise LandSiftError(
             f'No example of "{classes.names[number]}" shows the ground; '

@@ -81,7 +81,9 @@ def preview_outlines(
             writers["map"].write(decision.codes, grid.window)
         doubts = _doubts(decision, grid, model.names, _DOUBT * max(opened.step // shrink, 1))
         classes = [replace(c, tiles=c.tiles * shrink**2) for c in class_areas(legend, counts)]
-        return Preview(str(output), classes, doubts, grid.crs, is_whole=grid == opened.grid)
+        return Preview(
+            str(output), classes, doubts, grid.crs, grid == opened.grid, tuple(opened.warnings)
+        )
 
 
 def _view(scene: Scene, view: Region | None) -> tuple[PixelGrid, Window, int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from ...progress import Progress, counted
 from ..dense.dino import WIDTH
 from ..dense.features import STRIDE, DenseFeatures, picture_of
 from ..landcover.block import Block, Planes
+from ..landcover.study_area import StudyArea
 from ..physics.indices import RADAR
 from ..physics.rules import Rule, fit_rule
 from ..physics.survey import AFTER, BEFORE, WHOLE, Dates, Plot, observed, spread, survey
@@ -35,6 +37,7 @@ TOKEN_FEATURES = 32
 _ENCODED_PLOTS = 49
 # Snow is ten times as bright as forest; bytes are at least 255 times reflectance.
 _OTHER_UNIT = 20
+_dates: Cache[Dates] = Cache(8)
 _plots: Cache[list[Plot]] = Cache(2)
 _spectra: Cache[SpectralRecipe] = Cache(8)
 _rules: Cache[Rule] = Cache(16)
@@ -61,16 +64,16 @@ class Recipe:
 
 
 class Scene(ExitStack):
-    """`key` changes with anything that changes the pixels."""
+    """`key` changes with anything that changes the pixels. Files are opened only if needed."""
 
     def __init__(self, given: OutlineScene, progress: Progress) -> None:
         super().__init__()
-        self.dates, self.progress = Dates.of(given.image, given.before, given.dem), progress
+        self.dates, self.progress = _described(given), progress
+        self.warnings: list[str] = []
         self.grid, rasters = self.dates.grid, tuple(self.dates.rasters.values())
         paths = [path for raster in rasters for path in raster.paths]
         paths += [given.dem.path] if given.dem else []
-        self.key = (rasters, given.dem, tuple(map(file_version, paths)))
-        self.area = self.enter_context(self.dates.open(progress))
+        self.key = repr((rasters, given.dem, [*map(file_version, paths)]))
         metres = self.grid.resolution
         self.is_radar = bool(set(RADAR) & set(self.dates.after.roles))
         self.step = min(max(round(_GRAIN / metres), 1), 8) if metres else 1
@@ -82,6 +85,15 @@ class Scene(ExitStack):
         # Speckle leaves nothing to a single pixel of radar.
         self.widths = tuple(w * self.step | 1 for w in ((3, 7, 13) if self.is_radar else (1, 3, 9)))
         self.halo = max(self.widths[-1], self.patch + 1) + 4
+
+    def warn(self, note: str) -> None:
+        """Report what the user must know about the result, and keep it for the dock."""
+        self.warnings.append(note)
+        self.progress(0, note)
+
+    @cached_property
+    def area(self) -> StudyArea:
+        return self.enter_context(self.dates.open(self.progress))
 
     @property
     def plots(self) -> list[Plot]:
@@ -190,3 +202,13 @@ class Scene(ExitStack):
             for w in spread(self.grid, _ENCODED_PLOTS, 1)
         }
         return [Window(left, top, side, side) for top, left in sorted(corners)]
+
+
+def _described(given: OutlineScene) -> Dates:
+    """Describing takes longer than a click may, so that of lone files is kept."""
+    describe = partial(Dates.of, given.image, given.before, given.dem)
+    images = [image for image in (given.image, given.before) if image]
+    paths = [file.path for image in images for file in (*image.files, image.mask) if file]
+    if any(len(image.files) != 1 for image in images) or not all(map(os.path.isfile, paths)):
+        return describe()  # A product can change without its name or its folder doing so.
+    return _dates.get((given, *map(file_version, paths)), describe)

@@ -23,7 +23,7 @@ from ...progress import Progress, silent
 from ..encoders.device import with_cpu_fallback
 from ..guard import writes
 from ..landcover.block import Block, Mask
-from ..landcover.study_area import Layers
+from ..landcover.study_area import Layers, StudyArea
 from ..model_file import check_model_name
 from ..physics.rules import BURN
 from ..physics.severity import GRADES, Severity
@@ -57,7 +57,8 @@ def segment_few_shot(
     check_geotiff(output, outputs.confidence, outputs.severity)
     check_model_name(outputs.model)
     with Scene(scene, progress) as opened, tempfile.TemporaryDirectory() as folder:
-        boundary = _boundary(opened, options.area)
+        # Opened first, because GDAL's settings must end after those of the writers.
+        area, boundary = opened.area, _boundary(opened, options.area)
         model = segmenter_for(scene, opened, examples, elsewhere, options)
         rules = [opened.rule(kind) for kind in model.recipe.kinds]
         severity = Severity.of(rules, outputs.severity is not None)
@@ -70,7 +71,7 @@ def segment_few_shot(
         traced = {"traced": (Path(folder, "traced.tif"), files["output"][1])}
         with create_rasters(opened.grid, files) as writers:
             with create_rasters(opened.grid, traced if outputs.polygons else {}) as more:
-                counts, grades = job.stream(writers | more)
+                counts, grades = job.stream(area, writers | more)
             polygons = [*trace(traced["traced"][0], opened.grid, progress)] if more else []
             classes = class_areas(legend, counts)
             unseen = ClassArea("unobserved", "", int(counts.pixels[0]), counts.km2(UNOBSERVED))
@@ -128,7 +129,9 @@ class _Job:
     severity: Severity | None
     outputs: OutlineOutputs
 
-    def stream(self, writers: dict[str, RasterWriter]) -> tuple[AreaCount, AreaCount]:
+    def stream(
+        self, area: StudyArea, writers: dict[str, RasterWriter]
+    ) -> tuple[AreaCount, AreaCount]:
         """Write the blocks, and return the areas of the classes and of the grades of severity."""
         grid, boundary = self.scene.grid, self.boundary
         counts, grades = (
@@ -140,7 +143,7 @@ class _Job:
             self.scene.dense  # noqa: B018 - opens the files before the threads start
         # A patch under the mapping unit reaches no further than that, so blocks agree on it.
         halo = self.scene.halo + self.mapping_unit
-        for window, layers in self.scene.area.stream(self._compute, halo, windows):
+        for window, layers in area.stream(self._compute, halo, windows):
             counts.add(layers["counted"], window.row_off)
             if self.severity:
                 grades.add(layers["severity"], window.row_off)

@@ -113,6 +113,7 @@ def test_a_name_is_outlined_at_once_on_the_visible_image(desktop, tmp_path):
     assert dock.scene.image == post
     enter(dock.classes.name.lineEdit(), "flood")
     assert valley.iou(outlined(dock), valley.FLOOD | valley.LAKE) > 0.95
+    assert "includes permanent water" in dock.status.label.text()
     dock.scene.before.setLayer(pre)
     assert legend(dock)[0] == "flood (3.9 km²)"
     click(dock.review.next_button)
