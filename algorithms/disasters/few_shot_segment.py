@@ -84,7 +84,7 @@ class FewShotSegment(DisasterTool):
 
     def _add_advanced(self) -> None:
         self.add_mask("BEFORE_MASK", tr("Cloud mask of the earlier image"), advanced=True)
-        hint = tr('Where the file does not say, such as "blue,green,red,nir" or "vv,vh".')
+        hint = tr('Where the file does not say, such as "blue,green,red,nir,swir1,swir2".')
         for name, label in (
             ("ROLES", tr("Band roles")),
             ("BEFORE_ROLES", tr("Band roles of the earlier image")),

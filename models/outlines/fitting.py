@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...errors import LandSiftError
+from ...errors import Cancelled, LandSiftError
 from ...options.inputs import LabelledRegions
 from ...options.outlines import (
     FEATURES,
@@ -16,7 +16,8 @@ from ...options.outlines import (
     OutlineOptions,
     OutlineScene,
 )
-from ..dense.dino import is_installed
+from ..dense.dino import IDENTITY, is_installed
+from ..encoders.identity import find_weights
 from ..vectors import Vectors
 from ..words.catalogue import Catalogue
 from .classes import Classes
@@ -80,9 +81,19 @@ def fit_segmenter(
 def _uses_encoder(scene: Scene, features: str) -> bool:
     if features != FEATURES[0]:
         return features == FEATURES[2]
-    if scene.suits_encoder and not is_installed():
-        scene.progress(0, "Using the spectra alone; Set up's full build would add texture")
-    return scene.suits_encoder and is_installed()
+    if not scene.suits_encoder:
+        return False
+    if not is_installed():
+        scene.warn("Using the spectra alone; Set up's full build would add texture")
+        return False
+    try:
+        find_weights(IDENTITY, scene.progress)
+    except Cancelled:
+        raise
+    except LandSiftError:
+        scene.warn("Using the spectra alone, as the encoder could not be downloaded")
+        return False
+    return True
 
 
 def _examples(

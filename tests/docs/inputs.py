@@ -85,7 +85,7 @@ REFUSALS = {("trainfewshot", "ENCODER"): "reads no words"}
 # These download gigabytes, so QGIS only checks their values. tests/engine runs Set up.
 CHECKED_ONLY = {"setup"}
 # The encoders that the other tests download anyway. Any other must get as far as its download.
-DOWNLOADED = ("clip-vit-b32", "resnet18")
+DOWNLOADED = ("clip-vit-b32", "resnet18", "dinov2-s14")
 
 _CODES = {
     "globeland30": (10, 20, 60, 80, 90),
