@@ -13,7 +13,7 @@ from qgis.core import (
     QgsProcessingParameterFile,
 )
 
-from ..options.inputs import LabelledRegions, RasterInput, Region
+from ..options.inputs import RasterInput, Region
 from ..options.results import SceneMap
 from ..options.scenes import MODEL_SUFFIX, SCENE_GRID, Examples, SceneInput
 from ..options.search import INDEX_SUFFIX
@@ -88,16 +88,13 @@ class SceneTool(TileTool):
         )
 
     def examples(self) -> Examples:
-        return Examples(self.example_places(), self.path("EXAMPLES_FOLDER"))
-
-    def example_places(self) -> LabelledRegions | None:
         places, source = None, self.source("EXAMPLES")
         if source is not None:
             places = labelled_regions(source, self.text("CLASS_FIELD") or "class")
             if (unnamed := source.featureCount() - len(places.regions)) > 0:
                 message = tr("{} examples have no class or no geometry, and are left out")
                 self.feedback.pushWarning(message.format(unnamed))
-        return places
+        return Examples(places, self.path("EXAMPLES_FOLDER"))
 
     def add_descriptions(self) -> None:
         hint = tr("A table with the columns class and description, to add to the catalogue.")

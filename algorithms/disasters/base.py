@@ -34,5 +34,6 @@ class DisasterTool(SceneTool):
         self, scene: OutlineScene
     ) -> tuple[LabelledRegions, list[ExamplesElsewhere]]:
         """Return the examples on `scene`, and those that the dock marked on other images."""
-        places, source = self.example_places() or LabelledRegions((), ()), self.source("EXAMPLES")
+        places = self.examples().places or LabelledRegions((), ())
+        source = self.source("EXAMPLES") if self._scenes else None
         return by_scene(places, [] if source is None else source.getFeatures(), scene, self._scenes)

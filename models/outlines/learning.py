@@ -31,7 +31,7 @@ _SCENE_WEIGHT = 30
 _MAX_SPLITS = 4
 # The border divides the gap between two classes as their spreads to this power. At 1 it reached
 # too far into the narrow class, whose tails are longer than a normal's.
-_SPREAD_POWER = 0.7
+_SPREAD_POWER = 0.8
 # A class under this share of the scene keeps its border, or that tail would outnumber it.
 _RARE = 0.04
 # At full weight the priors let a class that is hard to tell shrink further in every round.
