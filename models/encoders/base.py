@@ -7,6 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import LandSiftError
 from ..cores import core_count
 from ..vectors import Vectors, unit
 
@@ -56,6 +57,15 @@ def texture_blocks(depth: int) -> tuple[int, int]:
     return depth * 7 // 12 - 1, depth - 2
 
 
+def embeddings(outputs: Vectors) -> Vectors:
+    """Return a network's (n, d) outputs as unit vectors. One NaN would spoil a whole index."""
+    if not np.isfinite(outputs).all():
+        raise LandSiftError(
+            "The encoder returned NaN or infinity; check its checkpoint, or choose full precision."
+        )
+    return unit(outputs)
+
+
 def combine(summary: Vectors, token_means: list[Vectors]) -> Vectors:
     """Join a network's (n, d) output and its (n, width) mean tokens into unit embeddings.
 
@@ -64,7 +74,7 @@ def combine(summary: Vectors, token_means: list[Vectors]) -> Vectors:
     be compared with text.
     """
     if not token_means:
-        return unit(summary)
+        return embeddings(summary)
     texture = np.sum([unit(mean) for mean in token_means], axis=0)
     folded = texture.reshape(len(texture), -1, TEXTURE_WIDTH).sum(axis=1)
-    return unit(np.hstack([unit(summary), unit(folded)]))
+    return embeddings(np.hstack([unit(summary), unit(folded)]))

@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch.fx.experimental.optimization import fuse
 
-from ..vectors import Vectors, unit
-from .base import Encoder, stream_count
+from ..vectors import Vectors
+from .base import Encoder, embeddings, stream_count
 from .identity import EncoderIdentity
 from .networks import load_network
 
@@ -40,14 +40,14 @@ class DenseEncoder:
     def embed(self, chips: NDArray[np.uint8]) -> Vectors:
         maps = self._features(chips)
         weights = _pooling_weights(np.array([[0, self.size]]), maps.shape[1])[0]
-        return unit(np.sqrt(weights @ (weights @ maps)))
+        return embeddings(np.sqrt(weights @ (weights @ maps)))
 
     def embed_window(self, pixels: NDArray[np.uint8], boxes: NDArray[np.float64]) -> Vectors:
         [features] = self._features(pixels[None])
         spans, rows = np.unique(boxes[:, 1::2], axis=0, return_inverse=True)
         strips = np.tensordot(_pooling_weights(spans, features.shape[0]), features, 1)
         across = _pooling_weights(boxes[:, ::2], features.shape[1])
-        return unit(np.sqrt(np.einsum("tx,txc->tc", across, strips[rows])))
+        return embeddings(np.sqrt(np.einsum("tx,txc->tc", across, strips[rows])))
 
     @torch.inference_mode()
     def _features(self, pixels: NDArray[np.uint8]) -> Vectors:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import open_clip
 import timm
@@ -16,6 +18,7 @@ from safetensors import safe_open
 from ...errors import LandSiftError
 from ...options.encoder import PRESETS
 from .base import TUNED
+from .checkpoints import fill_network
 
 _TIMM_SIZE = 224
 _MODEST = {preset.architecture for preset in PRESETS.values()}
@@ -47,7 +50,7 @@ def load_network(architecture: str, weights: Path) -> Network:
             and _count_weights(load, architecture) > weights.stat().st_size
         ):
             raise EOFError  # Or a stranger's small file could have a vast network built.
-        if tower := _tuned_tower(weights) or _tower_without_text(architecture, weights):
+        if tower := _tuned_tower(weights):
             network = load(architecture, None)
             network.module.load_state_dict(tower)
             return network
@@ -59,7 +62,7 @@ def reading_weights(architecture: str, weights: Path) -> Iterator[None]:
     """Turn a loader's failure into a message that names the file."""
     try:
         yield
-    except MemoryError:
+    except (LandSiftError, MemoryError):
         raise
     except Exception as error:  # The loaders raise a dozen kinds for a file that does not fit.
         raise LandSiftError(
@@ -84,19 +87,24 @@ def _tuned_tower(weights: Path) -> dict[str, torch.Tensor]:
         return {name.removeprefix(TUNED): file.get_tensor(name) for name in names}
 
 
-def _tower_without_text(architecture: str, weights: Path) -> dict[str, torch.Tensor]:
-    """Return the image network if building the text network would fetch its description."""
-    if "hf_model_name" not in (open_clip.get_model_config(architecture) or {}).get("text_cfg", {}):
-        return {}
-    found = open_clip.factory.load_state_dict(str(weights), weights_only=True)
-    if not (names := [name for name in found if name.startswith("visual.")]):
-        raise LookupError
-    return {name.removeprefix("visual."): found[name] for name in names}
+def clip_model(architecture: str, weights: Path, part: str) -> Any:
+    """Return an open_clip model of which at least the "visual" or the "text" `part` is loaded."""
+    settings = (open_clip.get_model_config(architecture) or {}).get("text_cfg", {})
+    # open_clip knows the layouts of published models, but would fetch this text network's.
+    with suppress(AssertionError, AttributeError, LookupError, RuntimeError, StopIteration):
+        if "hf_model_name" not in settings:
+            return open_clip.create_model(architecture, str(weights), weights_only=True)
+    only_visual = {"text_cfg": _NO_TEXT} if part == "visual" else {}
+    model = open_clip.create_model(architecture, **only_visual)
+    if part == "text":
+        model.visual = torch.nn.Identity()
+    fill_network(model if part == "text" else model.visual, weights)
+    return model
 
 
 def _open_clip(architecture: str, weights: Path | None) -> Network:
     if weights:
-        model = open_clip.create_model(architecture, str(weights), weights_only=True)
+        model = clip_model(architecture, weights, "visual")
     else:
         device = torch.get_default_device()
         model = open_clip.create_model(architecture, device=device, text_cfg=_NO_TEXT)
@@ -111,13 +119,12 @@ def _open_clip(architecture: str, weights: Path | None) -> Network:
 def _timm(architecture: str, weights: Path | None) -> Network:
     # DINOv2's own 518 px would cost seven times as much, for tiles that are mostly smaller.
     resize = {"img_size": _TIMM_SIZE} if "dinov2" in architecture else {}
-    model = timm.create_model(
-        architecture,
-        pretrained=weights is not None,
-        pretrained_cfg_overlay={"file": str(weights), "custom_load": False},
-        num_classes=0,
-        **resize,
-    )
+    model = timm.create_model(architecture, num_classes=0, **resize)
+    if weights:  # timm's own loading passes over tensors that do not match, without a word.
+        family = sys.modules[type(model).__module__]
+        convert = getattr(family, "checkpoint_filter_fn", lambda state, _: state)
+        rename = getattr(family, "_filter_torchvision_pretrained", dict)
+        fill_network(model, weights, lambda state: convert(rename(state), model))
     settings = timm.data.resolve_model_data_config(model)
     size = _TIMM_SIZE if resize else settings["input_size"][-1]
     return Network(model, size, settings["mean"], settings["std"])

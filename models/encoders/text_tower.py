@@ -9,13 +9,13 @@ import open_clip
 import torch
 from torch.nn.functional import normalize
 
-from .networks import reading_weights
+from .networks import clip_model, reading_weights
 
 
 class TextTower:
     def __init__(self, architecture: str, weights: Path, device: str) -> None:
         with reading_weights(architecture, weights):
-            model = open_clip.create_model(architecture, str(weights), weights_only=True)
+            model = clip_model(architecture, weights, "text")
         del model.visual
         self._model = model.eval().requires_grad_(False).to(device)
         self._tokenize = open_clip.get_tokenizer(architecture)
