@@ -27,14 +27,14 @@ from qgis.core import (
 )
 
 from ..errors import LandSiftError
-from ..options.inputs import RasterInput, Region
+from ..options.inputs import LabelledRegions, Region
 from ..options.ranges import Range
-from .destinations import replaced_file, replaced_table
+from .destinations import plain_value, replaced_file, replaced_table
+from .feature_inputs import open_features, with_coordinates
 from .geopackage import draft_table
 from .guarded import Guarded, Parameters
 from .host import tr
-from .inputs import extent_regions, layers_or_paths, raster_input
-from .raster_parameters import RasterParameter, is_plain_file
+from .inputs import extent_regions, feature_regions, labelled_regions
 from .sinks import restore_on_failure, write_sink
 
 
@@ -43,15 +43,6 @@ class Tool(Guarded, QgsProcessingAlgorithm):
 
     def createInstance(self) -> Tool:
         return type(self)(self._engine)
-
-    def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
-        names = [d.name() for d in self.parameterDefinitions() if d.type() == "raster"]
-        self.rasters: dict[str, RasterInput] = {}
-        for name in names:
-            if is_plain_file(value := parameters.get(name)):
-                self.rasters[name] = raster_input(next(layers_or_paths(value, context)))
-            elif layer := self.parameterAsRasterLayer(parameters, name, context):
-                self.rasters[name] = raster_input(layer)
 
     def compute(self) -> Parameters:
         raise NotImplementedError
@@ -118,8 +109,36 @@ class Tool(Guarded, QgsProcessingAlgorithm):
     def required_path(self, name: str) -> Path:
         return _required(name, self.path(name))
 
-    def source(self, name: str) -> QgsProcessingFeatureSource | None:
-        return self.parameterAsSource(self.values, name, self.context)
+    def source(self, name: str, field: str = "") -> QgsProcessingFeatureSource | None:
+        """Return all features of a parameter. `field` is to hold their class, if they need one."""
+        value = plain_value(self.values.get(name), self.context)
+        layer = open_features(value, field) if isinstance(value, str) else None
+        source = (
+            None if layer is not None else self.parameterAsSource(self.values, name, self.context)
+        )
+        if source is not None and source.wkbType() == Qgis.WkbType.NoGeometry:
+            layer = with_coordinates(source, field)
+        if layer is None:
+            return source
+        self.context.temporaryLayerStore().addMapLayer(layer)  # A source does not keep it alive.
+        return QgsProcessingFeatureSource(layer, self.context)
+
+    def regions(self, name: str) -> tuple[Region, ...]:
+        regions = feature_regions(source := self.source(name))
+        self.warn_of_unused(source, len(regions))
+        return regions
+
+    def labelled(self, name: str, field: str) -> LabelledRegions | None:
+        if (source := self.source(name, field)) is None:
+            return None
+        places = labelled_regions(source, field)
+        self.warn_of_unused(source, len(places.regions))
+        return places
+
+    def warn_of_unused(self, source: QgsProcessingFeatureSource | None, used: int) -> None:
+        if source is not None and (unused := source.featureCount() - used) > 0:
+            message = tr('{} features of "{}" have no class or no geometry, and are left out')
+            self.feedback.pushWarning(message.format(unused, source.sourceName()))
 
     def add_file(
         self,
@@ -137,13 +156,6 @@ class Tool(Guarded, QgsProcessingAlgorithm):
 
     def add_flag(self, name: str, label: str, default: bool, hint: str = "") -> None:
         self.add(QgsProcessingParameterBoolean(name, label, default), hint, advanced=True)
-
-    def add_mask(self, name: str, label: str, advanced: bool) -> None:
-        hint = tr("A QA_PIXEL, BQA, SCL or Fmask file, or any raster that is non-zero under cloud.")
-        self.add(RasterParameter(name, label, optional=True), hint, advanced)
-
-    def add_raster(self, name: str, label: str, hint: str = "", optional: bool = False) -> None:
-        self.add(RasterParameter(name, label, optional=optional), hint)
 
     def add_output(
         self, name: str, label: str, optional: bool = False, wanted: bool = False

@@ -9,6 +9,7 @@ import re
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from html import escape
 from pathlib import Path
 
 from qgis.core import (
@@ -17,18 +18,23 @@ from qgis.core import (
     QgsCoordinateTransform,
     QgsCsException,
     QgsDistanceArea,
+    QgsFeedback,
     QgsJsonUtils,
     QgsPointXY,
     QgsProcessingContext,
     QgsProcessingUtils,
     QgsProviderRegistry,
+    QgsRasterBlockFeedback,
     QgsRasterDataProvider,
+    QgsRasterFileWriter,
     QgsRasterLayer,
+    QgsRasterPipe,
     QgsRectangle,
 )
+from qgis.PyQt.QtCore import Qt
 
-from ..errors import LandSiftError
-from ..options.drawing import Drawing
+from ..errors import Cancelled, LandSiftError
+from ..options.drawing import Block, Drawing
 from ..options.inputs import Region
 from ..progress import Progress
 from .block_fetcher import BlockFetcher
@@ -37,6 +43,8 @@ from .host import tr
 # GDAL's wheels have no drivers for ECW and MrSID.
 _NOT_FOR_THE_WORKER = re.compile(r"://|/vsi(?!zip|tar)|\.(ecw|sid)$", re.IGNORECASE)
 _THREADS = 4
+# Of a file's stem. A product's name fits, and the path stays under Windows's limit.
+_MAX_NAME = 80
 
 
 def needs_drawing(raster: QgsRasterLayer | str) -> bool:
@@ -78,6 +86,12 @@ class DrawnLayer:
         self._zoom_steps = provider.nativeResolutions()
         self._renderer = layer.renderer().clone()
         self._renderer.setOpacity(1)
+        bands = range(1, layer.bandCount() + 1)
+        is_photo = len(bands) in (3, 4) and provider.dataType(1) == Qgis.DataType.Byte
+        self.has_values = self._key in ("gdal", "wcs") and not is_photo
+        """Whether it holds measurements or codes, which drawing would turn into colours."""
+        self.has_size = bool(self._own_step)
+        self._band_names = [layer.bandName(band).partition(": ")[2] for band in bands]
         self._nodata = {
             band: provider.userNoDataValues(band) for band in range(1, layer.bandCount() + 1)
         }
@@ -112,6 +126,30 @@ class DrawnLayer:
         BlockFetcher(self._provider, self._renderer, drawing, folder, progress, is_cancelled).run(
             threads
         )
+
+    def copy(self, drawing: Drawing, folder: Path, feedback: QgsFeedback) -> Path:
+        """Save the values themselves as a GeoTIFF, named like the layer's file and its bands."""
+        stem = re.sub(r"[^\w.()-]", "_", Path(self._uri.partition("?")[0]).stem)[:_MAX_NAME]
+        if (file := folder / f"{stem}.tif").exists():
+            return file
+        folder.mkdir(parents=True, exist_ok=True)
+        pipe, reading, unfinished = QgsRasterPipe(), QgsRasterBlockFeedback(), folder / "part.tif"
+        pipe.set(self._provider())
+        feedback.canceled.connect(reading.cancel, Qt.ConnectionType.DirectConnection)
+        extent = QgsRectangle(*drawing.bounds(Block(0, 0, drawing.width, drawing.height)))
+        outcome = QgsRasterFileWriter(str(unfinished)).writeRaster(
+            pipe, drawing.width, drawing.height, extent, self._crs, self._transforms, reading
+        )
+        if feedback.isCanceled():
+            raise Cancelled
+        if outcome != Qgis.RasterFileWriterResult.Success or reading.errors():
+            raise LandSiftError(tr("An online layer could not be saved; check network and disk."))
+        bands = "".join(
+            f'<PAMRasterBand band="{n}"><Description>{escape(name)}</Description></PAMRasterBand>'
+            for n, name in enumerate(self._band_names, 1)
+        )
+        Path(f"{file}.aux.xml").write_text(f"<PAMDataset>{bands}</PAMDataset>", "utf-8")
+        return unfinished.replace(file)
 
     def _provider(self) -> QgsRasterDataProvider:
         # QGIS stops logging an address's errors after a hundred, and the fetcher must hear them.

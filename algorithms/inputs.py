@@ -12,6 +12,7 @@ from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsFeature,
+    QgsFeatureRequest,
     QgsGeometry,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
@@ -87,27 +88,36 @@ def extent_regions(extent: QgsRectangle, crs: QgsCoordinateReferenceSystem) -> t
     return (Region.box(*edges, _wkt(crs)),)
 
 
-def feature_regions(source: QgsProcessingFeatureSource | None) -> tuple[Region, ...]:
+def feature_regions(
+    source: QgsProcessingFeatureSource | None, request: QgsFeatureRequest | None = None
+) -> tuple[Region, ...]:
     """Return a region per feature. A layer that was given must have one."""
     if source is None:
         return ()
     # The worker repairs invalid polygons, so QGIS need not refuse them.
     source.setInvalidGeometryCheck(Qgis.InvalidGeometryCheck.NoCheck)
-    if not (regions := regions_of(source.getFeatures(), source.sourceCrs())):
+    if not (
+        regions := regions_of(
+            source.getFeatures(request or QgsFeatureRequest()), source.sourceCrs()
+        )
+    ):
         raise LandSiftError(
             tr('The layer "{}" has no geometries; add or select some.').format(source.sourceName())
         )
     return regions
 
 
-def labelled_regions(source: QgsProcessingFeatureSource, field: str) -> LabelledRegions:
+def labelled_regions(
+    source: QgsProcessingFeatureSource, field: str, request: QgsFeatureRequest | None = None
+) -> LabelledRegions:
     """Return the features that have a class."""
     if (column := source.fields().lookupField(field)) < 0:
         message = tr('The layer "{}" has no field "{}"; choose the class field from {}.')
         names = ", ".join(source.fields().names())
         raise LandSiftError(message.format(source.sourceName(), field, names))
-    regions = feature_regions(source)
-    labels = {feature.id(): class_name(feature[column]) for feature in source.getFeatures()}
+    regions = feature_regions(source, request)
+    features = source.getFeatures(request or QgsFeatureRequest())
+    labels = {feature.id(): class_name(feature[column]) for feature in features}
     if not (named := tuple(region for region in regions if labels[region.id])):
         message = tr('The field "{}" is empty; enter the class of each feature.')
         raise LandSiftError(message.format(field))

@@ -11,22 +11,31 @@ from typing import Any
 
 from qgis.core import (
     QgsProcessingContext,
+    QgsProcessingParameterMapLayer,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterRasterLayer,
 )
 
-_PLAIN = (".tif", ".tiff", ".vrt", ".jp2")
+from .drawn_layer import needs_drawing
 
 
-def is_plain_file(value: Any) -> bool:
-    return isinstance(value, str) and value.lower().endswith(_PLAIN) and os.path.isfile(value)
+def is_left_to_open(value: Any) -> bool:
+    """Tell a file, a folder or an address, which the job checks, from the name of a layer."""
+    return isinstance(value, str) and (os.path.exists(value) or needs_drawing(value))
+
+
+class MapParameter(QgsProcessingParameterMapLayer):
+    def checkValueIsAcceptable(
+        self, value: Any, context: QgsProcessingContext | None = None
+    ) -> bool:
+        return is_left_to_open(value) or super().checkValueIsAcceptable(value, context)
 
 
 class RasterParameter(QgsProcessingParameterRasterLayer):
     def checkValueIsAcceptable(
         self, value: Any, context: QgsProcessingContext | None = None
     ) -> bool:
-        return is_plain_file(value) or super().checkValueIsAcceptable(value, context)
+        return is_left_to_open(value) or super().checkValueIsAcceptable(value, context)
 
 
 class RastersParameter(QgsProcessingParameterMultipleLayers):

@@ -20,7 +20,6 @@ from ..options.search import INDEX_SUFFIX
 from .features import fields_of, result_crs, tile_features
 from .guarded import Parameters
 from .host import tr
-from .inputs import labelled_regions
 from .styles import area_label, style_on_load, style_tiles
 from .tile_tool import TileTool, parse_bands
 
@@ -35,6 +34,7 @@ class SceneTool(TileTool):
         self.add_file("INDEX", tr("Index"), tr("LandSift index (*{})").format(INDEX_SUFFIX), hint)
         self.add_mask("MASK", tr("Cloud mask"), advanced=False)
         self.add_bands_and_area()
+        self.add_online_options()
         self.add_grid(
             SCENE_GRID,
             tr("Unset suits it to the examples, the model or the image."),
@@ -46,8 +46,9 @@ class SceneTool(TileTool):
         """Add the same for a tool that only cuts examples, tucked away as few need them."""
         known = {definition.name() for definition in self.parameterDefinitions()}
         self.add_scene_options()
-        for name in ("AREA", "BOUNDARY"):  # The examples say where to look.
+        for name in ("AREA", "BOUNDARY", "RESOLUTION"):  # The examples say where to look.
             self.removeParameter(name)
+        self.add_online_options()
         for definition in self.parameterDefinitions():
             if definition.name() not in {*known, "BANDS", "TILE_SIZE"}:
                 definition.setFlags(definition.flags() | Qgis.ProcessingParameterFlag.Advanced)
@@ -56,7 +57,7 @@ class SceneTool(TileTool):
         return self._scene(self.area())
 
     def scene_if_any(self) -> SceneInput | None:
-        """Return the scene of `add_example_options`. QGIS crashes if asked for its area."""
+        """Return the scene of `add_example_options`, whose area is only for online layers."""
         return self._scene(()) if "INPUT" in self.rasters or self.path("INDEX") else None
 
     def _scene(self, area: tuple[Region, ...]) -> SceneInput:
@@ -88,12 +89,7 @@ class SceneTool(TileTool):
         )
 
     def examples(self) -> Examples:
-        places, source = None, self.source("EXAMPLES")
-        if source is not None:
-            places = labelled_regions(source, self.text("CLASS_FIELD") or "class")
-            if (unnamed := source.featureCount() - len(places.regions)) > 0:
-                message = tr("{} examples have no class or no geometry, and are left out")
-                self.feedback.pushWarning(message.format(unnamed))
+        places = self.labelled("EXAMPLES", self.text("CLASS_FIELD") or "class")
         return Examples(places, self.path("EXAMPLES_FOLDER"))
 
     def add_descriptions(self) -> None:

@@ -16,12 +16,12 @@ from ..options import grid
 from ..options.encoder import PRESETS, EncoderOptions
 from ..options.grid import GridOptions
 from ..options.inputs import Region
-from .base import Tool, number_parameter
+from .base import number_parameter
 from .host import tr
-from .inputs import feature_regions
+from .raster_tool import RasterTool
 
 
-class TileTool(Tool):
+class TileTool(RasterTool):
     def add_bands_and_area(self) -> None:
         self.add(
             QgsProcessingParameterString("BANDS", tr("Bands, such as 4,3,2"), optional=True),
@@ -40,7 +40,8 @@ class TileTool(Tool):
         )
 
     def area(self) -> tuple[Region, ...]:
-        extent, polygons = self.extent("AREA"), feature_regions(self.source("BOUNDARY"))
+        extent = super().area()
+        polygons = self.regions("BOUNDARY") if self.parameterDefinition("BOUNDARY") else ()
         if extent and polygons:
             raise LandSiftError(tr("Both an area and polygons were given; keep one of them."))
         return extent or polygons

@@ -95,9 +95,7 @@ def _create(path: Path, grid: PixelGrid, layout: Layout) -> DatasetWriter:
     )
     dataset.descriptions = layout.names
     dataset.update_tags(**layout.tags)
-    if set(RGB) <= set(
-        layout.names
-    ):  # Or a viewer shows the first three bands as red, green, blue.
+    if set(RGB) <= set(layout.names):
         dataset.colorinterp = [ColorInterp[n if n in RGB else "undefined"] for n in layout.names]
     if layout.classes:
         dataset.write_colormap(1, {c.code: (*bytes.fromhex(c.colour[1:]),) for c in layout.classes})

@@ -3,6 +3,7 @@
 import numpy as np
 import rasterio
 from affine import Affine
+from osgeo import gdal
 
 from landsift.api import ImageInput, RasterInput
 from landsift.tests.helpers import write_raster
@@ -53,3 +54,21 @@ class Landscape:
         self.map = RasterInput(str(write(folder / "map.tif", self.old)))
         self.before = ImageInput.of(write(folder / "before.tif", image_of(layout(), seed=1)))
         self.after = ImageInput.of(write(folder / "after.tif", later.astype(np.uint16)))
+
+
+def write_named(path, pixels, names, transform=THIRTY_METRES, **profile):
+    with rasterio.open(write(path, pixels, transform, **profile), "r+") as dataset:
+        dataset.descriptions = names
+    return path
+
+
+def write_netcdf(path, variables):
+    """Write arrays by name, all on the landscape's grid."""
+    stack = write(path.with_suffix(".stack.tif"), np.stack(list(variables.values())))
+    gdal.Translate(str(path), str(stack), format="netCDF", creationOptions=["FORMAT=NC4"]).Close()
+    with gdal.OpenEx(str(path), gdal.OF_MULTIDIM_RASTER | gdal.OF_UPDATE) as dataset:
+        for number, name in enumerate(variables, 1):
+            array = dataset.GetRootGroup().OpenMDArray(f"Band{number}")
+            array.DeleteAttribute("long_name")
+            array.Rename(name)
+    return path

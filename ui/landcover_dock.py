@@ -22,6 +22,7 @@ from qgis.PyQt.QtWidgets import (
 
 from ..algorithms.host import icon, tr
 from ..algorithms.inputs import raster_input, split_roles
+from ..algorithms.landcover.maps import shown_map
 from ..algorithms.styles import style_written
 from ..engine.client import Engine
 from ..errors import LandSiftError
@@ -145,6 +146,7 @@ class LandCoverDock(QgsDockWidget):
         legend = self.legend.currentData() or self.legend_table.filePath()
         if not (old_map and after and legend):
             raise LandSiftError(tr("Choose the old map, its legend and a new image first."))
+        old_map = shown_map(self.layers["MAP"].currentLayer())
         source = Path(old_map.path)
         # A new folder each time, so that no layer of an earlier run is overwritten while open.
         parent = Path(self.folder.filePath() or source.parent)

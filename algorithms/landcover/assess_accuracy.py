@@ -15,13 +15,13 @@ from qgis.core import (
     QgsRasterLayer,
 )
 
+from ...errors import LandSiftError
 from ..guarded import Parameters
 from ..host import tr
-from ..inputs import labelled_regions, raster_input
-from .base import LandCoverTool
+from .map_tool import MapTool
 
 
-class AssessAccuracy(LandCoverTool):
+class AssessAccuracy(MapTool):
     def name(self) -> str:
         return "assessaccuracy"
 
@@ -36,7 +36,7 @@ class AssessAccuracy(LandCoverTool):
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
-        self.add_raster("MAP", tr("Land-cover map"))
+        self.add_map(tr("Land-cover map"), polygons=False)
         kinds = Qgis.ProcessingSourceType
         types = [kinds.Raster, kinds.VectorPoint, kinds.VectorPolygon]
         self.add(QgsProcessingParameterMapLayer("REFERENCE", tr("Reference"), types=types))
@@ -56,13 +56,18 @@ class AssessAccuracy(LandCoverTool):
     def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         super().read_layers(parameters, context)
         layer = self.parameterAsLayer(parameters, "REFERENCE", context)
-        self._reference = raster_input(layer) if isinstance(layer, QgsRasterLayer) else None
+        if isinstance(layer, QgsRasterLayer) and not layer.source().lower().endswith(".csv"):
+            self.take_raster("REFERENCE", layer, context)
 
     def compute(self) -> Parameters:
+        reference = self.rasters.get("REFERENCE") or self.labelled(
+            "REFERENCE", self.text("CLASS_FIELD")
+        )
+        if reference is None:
+            raise LandSiftError(tr("The reference cannot be opened; check its path."))
         found = self.jobs.assess_accuracy(
-            class_map=self.rasters["MAP"],
-            reference=self._reference
-            or labelled_regions(self.source("REFERENCE"), self.text("CLASS_FIELD")),
+            class_map=self.class_map(),
+            reference=reference,
             report=self.file("REPORT"),
         )
         classes = json.dumps([asdict(entry) for entry in found.classes], ensure_ascii=False)

@@ -15,14 +15,15 @@ from ...options import landcover
 from ...options.inputs import ImageInput
 from ...options.landcover import ClassifyOptions, FilterOptions, RefineOptions
 from ...options.results import Written
-from ..base import Tool, number_parameter
+from ..base import number_parameter
 from ..guarded import Parameters
 from ..host import icon, tr
 from ..inputs import split_roles
+from ..raster_tool import RasterTool
 from ..styles import style_on_load, style_written
 
 
-class LandCoverTool(Tool):
+class LandCoverTool(RasterTool):
     def group(self) -> str:
         return tr("Land cover")
 
@@ -47,6 +48,8 @@ class LandCoverTool(Tool):
     def add_image(self, name: str, label: str, hint: str = "", optional: bool = False) -> None:
         self.add_raster(name, label, hint, optional)
         self.add_roles_and_mask(f"{name}_", f"{label}: ")
+        if not self.parameterDefinition("RESOLUTION"):
+            self.add_online_options()
 
     def add_roles_and_mask(self, prefix: str = "", title: str = "") -> None:
         self.add(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ..guarded import Parameters
 from ..host import tr
-from .base import LandCoverTool
+from .map_tool import MapTool
 
 
-class ClassifyPixels(LandCoverTool):
+class ClassifyPixels(MapTool):
     def name(self) -> str:
         return "classifypixels"
 
@@ -25,7 +25,7 @@ class ClassifyPixels(LandCoverTool):
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
         self.add_raster("SAMPLES", tr("Samples"))
         self.add_image("IMAGE", tr("Image to classify"))
-        self.add_raster("MAP", tr("Old map"), optional=True)
+        self.add_map(tr("Old map"), optional=True)
         self.add_raster("CHANGE", tr("Change mask"), optional=True)
         self.add_classify_options(advanced=False)
         self.add_output("OUTPUT", tr("Land cover"))
@@ -39,7 +39,7 @@ class ClassifyPixels(LandCoverTool):
                 image=self.required_image("IMAGE"),
                 output=self.required_output("OUTPUT"),
                 options=self.classify_options(),
-                old_map=self.rasters.get("MAP"),
+                old_map=self.class_map(self.image("IMAGE")) if self.values.get("MAP") else None,
                 change_mask=self.rasters.get("CHANGE"),
                 confidence=self.output("CONFIDENCE"),
                 status=self.output("STATUS"),

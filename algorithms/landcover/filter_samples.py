@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ..guarded import Parameters
 from ..host import tr
-from .base import LandCoverTool
+from .map_tool import MapTool
 
 
-class FilterSamples(LandCoverTool):
+class FilterSamples(MapTool):
     def name(self) -> str:
         return "filtersamples"
 
@@ -22,7 +22,7 @@ class FilterSamples(LandCoverTool):
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
-        self.add_raster("MAP", tr("Refined map"))
+        self.add_map(tr("Refined map"))
         self.add_image("IMAGE", tr("Image of the map's date"))
         self.add_filter_options(advanced=False)
         self.add_output("OUTPUT", tr("Filtered samples"))
@@ -31,7 +31,7 @@ class FilterSamples(LandCoverTool):
     def compute(self) -> Parameters:
         return self.outputs(
             self.jobs.filter_samples(
-                old_map=self.rasters["MAP"],
+                old_map=self.class_map(self.image("IMAGE")),
                 image=self.required_image("IMAGE"),
                 output=self.required_output("OUTPUT"),
                 options=self.filter_options(),

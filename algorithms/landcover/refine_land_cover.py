@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ..guarded import Parameters
 from ..host import tr
-from .base import LandCoverTool
+from .map_tool import MapTool
 
 
-class RefineLandCover(LandCoverTool):
+class RefineLandCover(MapTool):
     def name(self) -> str:
         return "refinelandcover"
 
@@ -22,7 +22,7 @@ class RefineLandCover(LandCoverTool):
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
-        self.add_raster("MAP", tr("Land-cover map"))
+        self.add_map(tr("Land-cover map"))
         self.add_image("IMAGE", tr("Image of the map's date"))
         self.add_refine_options()
         self.add_output("OUTPUT", tr("Refined map"))
@@ -31,7 +31,7 @@ class RefineLandCover(LandCoverTool):
     def compute(self) -> Parameters:
         return self.outputs(
             self.jobs.refine_landcover(
-                old_map=self.rasters["MAP"],
+                old_map=self.class_map(self.image("IMAGE"), self.refine_options().legend),
                 image=self.required_image("IMAGE"),
                 output=self.required_output("OUTPUT"),
                 options=self.refine_options(),

@@ -8,11 +8,11 @@ from ...options.landcover import POINTS_PER_CLASS
 from ..base import number_parameter
 from ..guarded import Parameters
 from ..host import tr
-from .base import LandCoverTool
+from .map_tool import MapTool
 from .points import write_points
 
 
-class SampleReference(LandCoverTool):
+class SampleReference(MapTool):
     def name(self) -> str:
         return "samplereference"
 
@@ -26,7 +26,7 @@ class SampleReference(LandCoverTool):
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
-        self.add_raster("MAP", tr("Land-cover map"))
+        self.add_map(tr("Land-cover map"), polygons=False)
         self.add(number_parameter("COUNT", tr("Points per class"), POINTS_PER_CLASS, 50))
         self.add(
             QgsProcessingParameterNumber("SEED", tr("Random seed"), defaultValue=0, minValue=0),
@@ -37,7 +37,7 @@ class SampleReference(LandCoverTool):
 
     def compute(self) -> Parameters:
         points = self.jobs.draw_points(
-            class_map=self.rasters["MAP"],
+            class_map=self.class_map(),
             per_class=round(self.number("COUNT")),
             seed=round(self.number("SEED")),
         )

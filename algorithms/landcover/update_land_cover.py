@@ -5,10 +5,10 @@ from __future__ import annotations
 from ...options.landcover import CHANGE_METHODS, UpdateOptions, UpdateOutputs
 from ..guarded import Parameters
 from ..host import tr
-from .base import LandCoverTool
+from .map_tool import MapTool
 
 
-class UpdateLandCover(LandCoverTool):
+class UpdateLandCover(MapTool):
     def name(self) -> str:
         return "updatelandcover"
 
@@ -25,7 +25,7 @@ class UpdateLandCover(LandCoverTool):
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
-        self.add_raster("MAP", tr("Old land-cover map"))
+        self.add_map(tr("Old land-cover map"))
         self.add_image("AFTER", tr("New image"))
         self.add_image("BEFORE", tr("Image of the map's date"), optional=True)
         self.add_refine_options()
@@ -52,7 +52,9 @@ class UpdateLandCover(LandCoverTool):
             self.file("REPORT"),
         )
         written = self.jobs.update_landcover(
-            old_map=self.rasters["MAP"],
+            old_map=self.class_map(
+                self.image("BEFORE") or self.image("AFTER"), options.refine.legend
+            ),
             after=self.required_image("AFTER"),
             output=self.required_output("OUTPUT"),
             before=self.image("BEFORE"),

@@ -9,7 +9,6 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingParameterFile,
-    QgsProcessingParameterNumber,
     QgsProcessingParameterString,
     QgsRasterLayer,
 )
@@ -44,11 +43,7 @@ class IndexTool(SearchTool):
             tr("Every image in it and in its subfolders is indexed."),
         )
         self.add_bands_and_area()
-        label, number = tr("Resolution of online layers (m)"), Qgis.ProcessingNumberParameterType
-        self.add(
-            QgsProcessingParameterNumber("RESOLUTION", label, number.Double, None, True, 0),
-            tr("Tiled layers are fetched at the nearest zoom level. They need an area too."),
-        )
+        self.add_online_options(advanced=False)
 
     def add_hash(self) -> None:
         hint = tr("planes, radon, integer, or a file from Train hash. Without labels, keep planes.")
@@ -93,9 +88,6 @@ class IndexTool(SearchTool):
     def _save(self, layer: DrawnLayer) -> RasterInput:
         if self._index.suffix.lower() != INDEX_SUFFIX:
             raise LandSiftError(tr("The index is no {} file; choose one.").format(INDEX_SUFFIX))
-        drawing = layer.plan(self.area(), self.number("RESOLUTION"))
-        folder = self._index.with_name(f"{self._index.name}.data") / layer.name_for(drawing)
-        if not (image := folder / "layer.tif").exists():
-            layer.fetch(drawing, folder, self.report, self.feedback.isCanceled)
-            self.jobs.join_blocks(drawing=drawing, folder=folder, output=image)
-        return RasterInput(str(image))
+        return self.save(
+            layer, self._index.with_name(f"{self._index.name}.data"), with_values=False
+        )

@@ -21,7 +21,6 @@ from ..base import number_parameter
 from ..features import hit_features, hit_fields, result_crs
 from ..guarded import Parameters
 from ..host import tr
-from ..inputs import feature_regions
 from ..raster_parameters import RasterParameter
 from ..styles import style_heatmap, style_hits, style_on_load
 from .base import SearchTool
@@ -82,6 +81,7 @@ class SearchSimilar(SearchTool):
             tr("Empty means the indexed raster that lies there."),
             advanced=True,
         )
+        self.add_online_options()
         self.add(
             QgsProcessingParameterFeatureSink("OUTPUT", tr("Similar patches"), kinds.VectorPolygon)
         )
@@ -107,13 +107,13 @@ class SearchSimilar(SearchTool):
 
     def _query(self) -> Query:
         return Query(
-            self.extent("EXTENT") + feature_regions(self.source("EXAMPLES")),
+            self.extent("EXTENT") + self.regions("EXAMPLES"),
             self.rasters.get("INPUT"),
             self.path("IMAGE"),
             self.integer("COUNT"),
             self.flag("EACH"),
             self.text("TEXT"),
-            feature_regions(self.source("NEGATIVES")),
+            self.regions("NEGATIVES"),
             area=self.area(),
             find_all=self.flag("FIND_ALL"),
         )

@@ -16,6 +16,7 @@ from qgis.core import (
 
 from landsift.tests.algorithms.tile_server import STEP, TileServer
 from landsift.tests.helpers import aerial, write_raster
+from landsift.tests.landscape import image_of, layout, read, write_named
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plugin")]
 KEY = "made-up-key"
@@ -121,3 +122,29 @@ def test_an_endless_or_huge_area_is_refused_before_any_request(server, tmp_path)
         with pytest.raises(QgsProcessingException, match=message):
             build(layer(server, "xyz", tmp_path), tmp_path, **parameters)
     assert not server.requests
+
+
+@pytest.mark.parametrize("kind", ["xyz", "cog"])
+def test_a_scene_tool_takes_an_online_layer(server, tmp_path, kind):
+    area = {"AREA": f"0,{WIDTH * STEP},{-HEIGHT * STEP},0 [EPSG:3857]", "RESOLUTION": STEP}
+    values = {"INPUT": layer(server, kind, tmp_path), "TILE_SIZE": 128, "OUTPUT": "memory:"}
+    tiles = processing.run("landsift:findanomalies", values | area)["OUTPUT"]
+    assert tiles.extent().width() == pytest.approx(WIDTH * STEP, rel=0.01)
+
+
+def test_a_remote_stack_keeps_its_values_and_band_names(server, tmp_path):
+    pixels, names = image_of(layout(), seed=1), ("B2", "B3", "B4", "B8", "B11", "B12")
+    server.geotiff = write_named(tmp_path / "stack.tif", pixels, names).read_bytes()
+    values = {"INPUT": [f"{server.address}/stack.tif?key={KEY}"], "OUTPUT": str(tmp_path / "a.tif")}
+    prepared = processing.run("landsift:prepareimage", values)["OUTPUT"]
+    assert read(prepared) == pytest.approx(pixels / 10_000, abs=1e-6)
+
+
+def test_an_online_date_is_fetched_on_the_ground_of_the_local_one(server, tmp_path):
+    transform = Affine(STEP, 0, 0, 0, -STEP, 0)
+    local = write_raster(tmp_path / "a.tif", aerial()[:, :HEIGHT, :WIDTH], transform, "EPSG:3857")
+    values = {"BEFORE": layer(server, "xyz", tmp_path), "AFTER": str(local)}
+    change = processing.run("landsift:detectchange", values | {"OUTPUT": str(tmp_path / "c.tif")})
+    codes = read(change["OUTPUT"])
+    assert codes.shape == (HEIGHT, WIDTH)
+    assert (codes != 255).mean() > 0.99

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import rasterio
 
 from landsift import api
 from landsift.imagery import sensors, validity
@@ -10,14 +9,8 @@ from landsift.imagery.sources.describe import describe_image
 from landsift.models.encoders.identity import identify
 from landsift.models.index.store import open_index
 from landsift.models.scenes.rasters import find_rasters
-from landsift.tests.helpers import FEW_TILES, meadow, raster_of, write_raster
-from landsift.tests.landscape import read
-
-
-def named(path, pixels, names):
-    with rasterio.open(write_raster(path, pixels), "r+") as dataset:
-        dataset.descriptions = names
-    return str(path)
+from landsift.tests.helpers import FEW_TILES, meadow, raster_of
+from landsift.tests.landscape import read, write_named
 
 
 @pytest.fixture
@@ -27,7 +20,7 @@ def export(tmp_path):
     quality = np.full((1, 256, 256), 21824, "u2")
     bands[:, :50], quality[:, :50] = 45_000, 22280
     names = [*(f"SR_B{number}" for number in range(1, 8)), "QA_PIXEL"]
-    return named(tmp_path / "export.tif", np.vstack([bands, quality]), names)
+    return str(write_named(tmp_path / "export.tif", np.vstack([bands, quality]), names))
 
 
 def test_an_index_shows_true_colour_stretched_on_clear_ground_as_the_dock_does(export, tmp_path):
@@ -62,7 +55,7 @@ def test_a_new_sensor_is_a_row_and_a_new_mask_a_function(tmp_path, monkeypatch):
     pixels = np.arange(1, 9, dtype="i2")[:, None, None] * np.full((2, 2), 100, "i2")
     pixels[7] = (0, 1)
     names = [*(f"my_sensor_b{number:02}" for number in range(1, 8)), "haze"]
-    path = named(tmp_path / "a.tif", pixels, names)
+    path = write_named(tmp_path / "a.tif", pixels, names)
     assert raster_of(path).numbers == (1, 4, 3)
     api.prepare_image(api.ImageInput.of(path), output := tmp_path / "prepared.tif")
     assert read(output)[:, 0, 0] == pytest.approx((0.03, 0.04, 0.01, 0.02, 0.06, 0.07))

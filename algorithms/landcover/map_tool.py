@@ -1,0 +1,100 @@
+"""The parameter of a map, which may be codes, a picture, a band of many, or polygons."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsFeatureRequest,
+    QgsProcessingContext,
+    QgsProcessingParameterString,
+    QgsProcessingUtils,
+    QgsRasterLayer,
+    QgsRectangle,
+    QgsVectorLayer,
+)
+
+from ...errors import LandSiftError
+from ...options import landcover
+from ...options.inputs import ImageInput, RasterInput
+from ..destinations import plain_value
+from ..feature_inputs import has_polygons
+from ..guarded import Parameters
+from ..host import tr
+from ..inputs import labelled_regions
+from ..raster_parameters import MapParameter
+from .base import LandCoverTool
+from .maps import class_field, shown_map, styled_classes, with_saved_style
+
+_RASTERS = (".tif", ".tiff", ".vrt", ".jp2", ".png", ".img", ".nc")
+
+
+class MapTool(LandCoverTool):
+    def add_map(self, label: str, optional: bool = False, polygons: bool = True) -> None:
+        kinds = Qgis.ProcessingSourceType
+        types = [kinds.Raster, kinds.VectorPolygon] if polygons else [kinds.Raster]
+        self.add(MapParameter("MAP", label, None, optional, types))
+        self.add(
+            QgsProcessingParameterString("MAP_BAND", tr("Band of the map"), optional=True),
+            tr("For a map with several, as of several years: its number or its name."),
+            advanced=True,
+        )
+        if polygons:
+            self.add(
+                QgsProcessingParameterString("MAP_FIELD", tr("Field of the map"), optional=True),
+                tr("For polygons: the field with their codes or class names."),
+                advanced=True,
+            )
+
+    def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
+        value, self._style, self._field = (
+            plain_value(parameters.get("MAP"), context),
+            RasterInput(""),
+            "",
+        )
+        if isinstance(value, str):
+            value = QgsProcessingUtils.mapLayerFromString(value, context, False) or value
+        if isinstance(value, QgsVectorLayer):
+            self._field, classes = styled_classes(value)
+            self._style = RasterInput("", classes=classes)
+        elif value and not _is_vector_file(value):
+            layer = self.read_raster("MAP", parameters, context)
+            self._style = shown_map(layer) if isinstance(layer, QgsRasterLayer) else self._style
+        super().read_layers(parameters, context)
+
+    def class_map(
+        self, image: ImageInput | None = None, legend: str = landcover.AUTO_LEGEND
+    ) -> RasterInput:
+        """Return the map as a raster. Polygons are drawn on the grid of `image`."""
+        raster = self.rasters.get("MAP") or self._rasterized(image, legend)
+        variable = self.text("MAP_BAND") or self._style.variable
+        return with_saved_style(replace(raster, variable=variable, classes=self._style.classes))
+
+    def _rasterized(self, image: ImageInput | None, legend: str) -> RasterInput:
+        if image is None:
+            raise LandSiftError(
+                tr("This tool needs a map of pixels; rasterize the polygons first.")
+            )
+        if self.text("MAP_FIELD") not in ("", self._field):
+            self._style = RasterInput("")  # Its names are those of another field's codes.
+        if (source := self.source("MAP", field := self.text("MAP_FIELD") or self._field)) is None:
+            raise LandSiftError(tr("The map cannot be opened; check its path."))
+        field, request = field or class_field(source), QgsFeatureRequest()
+        bounds, wkt, _ = self.jobs.locate_raster(image.files[0])
+        crs = QgsCoordinateReferenceSystem.fromWkt(wkt)
+        to_map = QgsCoordinateTransform(crs, source.sourceCrs(), self.context.transformContext())
+        request.setFilterRect(to_map.transformBoundingBox(QgsRectangle(*bounds)))
+        self.feedback.pushInfo(tr('The classes of the map are in its field "{}"').format(field))
+        output = Path(QgsProcessingUtils.generateTempFilename("map.tif", self.context))
+        self.jobs.rasterize_map(labelled_regions(source, field, request), image, output, legend)
+        return RasterInput(str(output))
+
+
+def _is_vector_file(value: object) -> bool:
+    is_file = isinstance(value, str) and os.path.exists(value.partition("|")[0])
+    return is_file and not str(value).lower().endswith(_RASTERS) and has_polygons(str(value))
