@@ -120,7 +120,8 @@ class AggregateOptions:
 
 def parse_merges(text: str) -> dict[str, str]:
     """Read "old=new; other=new". A name that holds ; or = goes in double quotes."""
-    name, merges = r'\s*("(?:[^"]|"")+"|[^;=\s][^;=]*?)\s*', {}
+    name = r'\s*("(?:[^"]|"")+"|[^;=\s][^;=]*?)\s*'
+    merges: dict[str, str] = {}
     for match in re.finditer(rf"{name}={name}(?:;|$)|([^;\s][^;]*)", text):
         if match[3]:
             raise LandSiftError(
