@@ -91,6 +91,7 @@ class DisasterDock(QgsDockWidget):
         project = QgsProject.instance()
         return [
             (self.scene.changed, self._check_scene_soon),
+            (self.scene.layers.layerChanged, self._refresh),
             (self._canvas.extentsChanged, self._follow_view),
             (project.layerTreeRoot().layerOrderChanged, self._check_scene_soon),
             (project.layerTreeRoot().visibilityChanged, self._check_scene_soon),
@@ -236,6 +237,7 @@ class DisasterDock(QgsDockWidget):
         except LandSiftError as error:
             self._fail(str(error))
             return
+        self._follows_view = not self.scene.maps_tiles  # Until the map proves to be whole.
         shown = partial(self._show, self.scene.state)
 
         def work(task: JobTask) -> None:
@@ -247,7 +249,7 @@ class DisasterDock(QgsDockWidget):
 
     def _fail(self, message: str) -> None:
         self._forget_map()
-        self._follows_view = True  # The cause may be a view that misses the image.
+        self._follows_view = False
         self._refresh()
         self.status.warn(message)
 

@@ -95,6 +95,7 @@ class FewShotSegment(DisasterTool):
         label = tr("Minimum mapping unit (pixels)")
         self.add(number_parameter("MAPPING_UNIT", label, MAPPING_UNIT, None), advanced=True)
         self.add_descriptions()
+        self.add_online_options()
 
     def compute(self) -> Parameters:
         scene = OutlineScene(

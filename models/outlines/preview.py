@@ -12,7 +12,6 @@ from affine import Affine
 from rasterio.windows import Window
 
 from ...cache import Cache
-from ...errors import LandSiftError
 from ...imagery.outputs import Layout, check_geotiff, create_rasters
 from ...imagery.pixel_grid import PixelGrid, grown
 from ...options.inputs import LabelledRegions, Region
@@ -51,8 +50,8 @@ def preview_outlines(
 ) -> Preview:
     """Write the map of `segment_few_shot`, and list the places where a click helps most.
 
-    Of a large image it maps only `view`, on coarser pixels if that is large too. Once there
-    are examples, a name that has none is left out unless physics knows it.
+    Of a large image it maps only `view` if that meets it, on coarser pixels if need be.
+    Once there are examples, a name that has none is left out unless physics knows it.
     """
     check_geotiff(output)
     with Scene(scene, progress) as opened:
@@ -93,7 +92,7 @@ def _view(scene: Scene, view: Region | None) -> tuple[PixelGrid, Window, int]:
         return grid, grid.window, 1
     seen = grid.place(view) & grid.outline if view else grid.outline
     if not seen.area:
-        raise LandSiftError(f'The view lies outside "{scene.dates.after.name}"; move back onto it.')
+        seen = grid.outline
     shrink = math.ceil(math.sqrt(seen.envelope.area / _VIEW_PIXELS))
     left, top, right, bottom = (edge / shrink for edge in seen.bounds)
     window = Window.from_slices((int(top), math.ceil(bottom)), (int(left), math.ceil(right)))

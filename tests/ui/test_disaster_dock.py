@@ -178,4 +178,5 @@ def test_a_name_that_the_bands_cannot_answer_asks_for_examples(desktop, tmp_path
     add_raster(write_raster(tmp_path / "photo.tif", aerial()[:, :128, :128]))
     enter(dock.classes.name.lineEdit(), "flood")
     wait_until(lambda: dock.is_up_to_date)
-    assert "no band known as nir or swir1" in dock.status.label.text()
+    text = dock.status.label.text()
+    assert "needs green with nir or swir1, or radar; give examples" in text, text
