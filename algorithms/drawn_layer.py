@@ -42,6 +42,7 @@ from .host import tr
 
 # GDAL's wheels have no drivers for ECW and MrSID.
 _NOT_FOR_THE_WORKER = re.compile(r"://|/vsi(?!zip|tar)|\.(ecw|sid)$", re.IGNORECASE)
+# Requests at once to one server; browsers allow themselves six.
 _THREADS = 4
 # Of a file's stem. A product's name fits, and the path stays under Windows's limit.
 _MAX_NAME = 80

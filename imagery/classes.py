@@ -23,6 +23,7 @@ Codes = NDArray[np.int32]
 
 # In each of red, green and blue. It allows for JPEG, and most classes lie twice as far apart.
 _COLOUR_TOLERANCE = 12
+# The side of a first look at a map, which shows any class that covers a part in 100,000.
 _LOOK_PIXELS = 1024
 
 

@@ -26,7 +26,9 @@ JM_THRESHOLD = Range("J-M threshold", 0, 2)
 SMALLEST_SUBCLASS = Range("smallest subclass", 0, 50)
 MAPPING_UNIT = Range("minimum mapping unit", 1, 256)
 POINTS_PER_CLASS = Range("number of points per class", 1, 100_000)
+# The largest published legends have under 50 classes; far more means a map of something else.
 MAX_CLASSES = 128
+# All land on Earth at 30 m has 165 billion.
 MAX_PIXELS = 200_000_000_000
 
 

@@ -10,7 +10,9 @@ from .grid import GridOptions
 from .inputs import LabelledRegions, RasterInput, Region
 
 MODEL_SUFFIX = ".safetensors"
+# Far past any legend; more means that a field of ids was taken for the class.
 MAX_CLASSES = 1000
+# Each tile becomes a polygon in QGIS's memory.
 MAX_MAPPED_TILES = 2_000_000
 # The classes that tools add to those of the user.
 NORMAL, OTHER, UNKNOWN_NAME, UNUSUAL = "normal", "other", "unknown", "unusual"

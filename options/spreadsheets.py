@@ -98,6 +98,6 @@ def _check_quotes(path: Path, text: str, separator: str, rows: _Rows) -> None:
 
 
 def _is_comment(row: Sequence[str], first_column: str) -> bool:
-    """A colour or a name, such as "#1 zone", may begin with # too."""
+    """A colour or a name, such as "#1 zone", may begin with # too, as does "#N/A"."""
     may_be_data = first_column in ("colour", "name", "class", "") and any(row[1:])
-    return bool(re.match(r"#\s|```" if may_be_data else "#|```", row[0]))
+    return bool(re.match(r"#\s|```" if may_be_data else "#(?!N/A|[A-Z/0]+[!?])|```", row[0]))

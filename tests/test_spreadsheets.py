@@ -23,3 +23,9 @@ def test_a_colour_or_a_name_in_the_first_column_is_no_comment(tmp_path):
     assert legend(tmp_path, "colour,code,name\n# Mine, new\n#006400,1,Forest\n") == {1: "Forest"}
     assert legend(tmp_path, "name,code\n#1 zone,1\n") == {1: "#1 zone"}
     assert legend(tmp_path, "code,name\n#1,Forest\n2,Sea\n") == {2: "Sea"}
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#REF!", "#DIV/0!"])
+def test_a_spreadsheets_error_is_no_comment(tmp_path, error):
+    with pytest.raises(LandSiftError, match=r"Line 2 .* give a whole number"):
+        legend(tmp_path, f"code,name\n{error},Forest\n2,Sea\n")

@@ -20,6 +20,7 @@ from ...options.encoder import PRESETS
 from .base import TUNED
 from .checkpoints import fill_network
 
+# DINOv2's own 518 px has five times the tokens, for tiles that are mostly smaller than this.
 _TIMM_SIZE = 224
 _MODEST = {preset.architecture for preset in PRESETS.values()}
 _NO_TEXT = {"layers": 1, "vocab_size": 1}

@@ -18,6 +18,7 @@ from .plan import Plan
 
 # Enough queued work to outlast one slow block.
 _BLOCKS_AHEAD_PER_THREAD = 4
+# A cancel must be heard within the second after which the worker is killed.
 _POLL_SECONDS = 0.2
 
 

@@ -30,6 +30,7 @@ _DESCRIPTION = re.compile(
     rb'\W{0,9}[<{]\s*[\w?!"-]{3}|[^\0]*<(VRT|GDAL|WM|WCS|Capab|Tile|Serv)', re.IGNORECASE
 )
 _NO_PLAIN_FILE = re.compile(r"[<\n\t]|://|^/vsi|^\w{2,}:|\.gti\.\w+$", re.IGNORECASE)
+# A VRT of 200,000 members fits, and real ones nest two or three deep.
 _MAX_VRT_BYTES, _MAX_DEPTH = 256 * 2**20, 8
 
 

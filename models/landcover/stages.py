@@ -32,6 +32,7 @@ CHANGE = Layout(
 )
 STATUS = Layout(("status",), STATUSES)
 CONFIDENCE = Layout(("confidence",))
+# Of the labels that cleaning removed: enough to fill its gaps, too few to outvote the clean ones.
 _UNCLEANED_SHARE = 0.15
 
 

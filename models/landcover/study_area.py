@@ -34,9 +34,11 @@ from .block import Block, Planes, Sample
 Layers = dict[str, NDArray[Any]]
 _Reader = Callable[[Raster], ClassReader]
 
-_WINDOW = 96
-_EVEN_WINDOWS = 100
+# The sample: 0.9 million pixels in evenly spread windows, which is a second's reading.
+_WINDOW, _EVEN_WINDOWS = 96, 100
+# More windows where rare classes lie, which an even spread can miss.
 _WINDOWS_FOR_CLASSES = 24
+# At least the margin that change detection needs.
 _SAMPLE_HALO = 8
 # Reading, on one thread, cannot feed more.
 _MAX_THREADS = 4

@@ -18,6 +18,7 @@ from ...imagery.pixel_grid import PixelGrid
 from ..index.index import Index
 from ..index.shard import Tiles, by_source
 
+# About the width of the largest screens.
 _MAX_SIDE = 4096
 # Where the cells do not fit the extent, pixels this much finer keep their borders in place.
 _FINER = 4
