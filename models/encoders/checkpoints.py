@@ -22,10 +22,11 @@ _MAX_DEPTH = 5
 
 def fill_network(
     network: torch.nn.Module, weights: Path, convert: Callable[[State], State] = dict
-) -> None:
-    """Load every tensor that the network has, or refuse. Heads and decoders beside it stay out.
+) -> tuple[str, ...]:
+    """Load every tensor that the network has, or refuse.
 
-    `convert` renames the tensors of other libraries.
+    Returns the parts beside it that stay out, such as heads and decoders. `convert` renames the
+    tensors of other libraries.
     """
     found, wanted = _read(weights), network.state_dict()
     wanted = {name: t for name, t in wanted.items() if not name.endswith("num_batches_tracked")}
@@ -49,7 +50,18 @@ def fill_network(
             f'"{weights}" holds the network twice, under "{fitting[0]}" and "{fitting[1]}"; '
             "save the one to use as a file of its own."
         )
-    network.load_state_dict({name: states[fitting[0]][name] for name in wanted}, strict=False)
+    [prefix], used = fitting, network.state_dict()
+    network.load_state_dict({name: states[prefix][name] for name in wanted}, strict=False)
+    beside = [prefix + name.partition(".")[0] for name in states[prefix] if name not in used]
+    outside = [_branch(name, prefix) for name in found if not name.startswith(prefix)]
+    return tuple(sorted({*beside, *outside}))
+
+
+def _branch(name: str, prefix: str) -> str:
+    """Return a name up to the part in which it first differs from a prefix."""
+    parts = name.split(".")
+    beginnings = (".".join(parts[: depth + 1]) for depth in range(len(parts)))
+    return next((each for each in beginnings if not prefix.startswith(f"{each}.")), name)
 
 
 def _read(weights: Path) -> State:

@@ -20,7 +20,7 @@ from ...options.encoder import PRESETS
 from .base import TUNED
 from .checkpoints import fill_network
 
-# DINOv2's own 518 px has five times the tokens, for tiles that are mostly smaller than this.
+# DINOv2's own 518 px would cost seven times as much, for tiles that are mostly smaller.
 _TIMM_SIZE = 224
 _MODEST = {preset.architecture for preset in PRESETS.values()}
 _NO_TEXT = {"layers": 1, "vocab_size": 1}
@@ -32,6 +32,8 @@ class Network:
     size: int
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    unused: tuple[str, ...] = ()
+    """The parts of its weights file that are not in it."""
 
 
 def load_network(architecture: str, weights: Path) -> Network:
@@ -118,14 +120,14 @@ def _open_clip(architecture: str, weights: Path | None) -> Network:
 
 
 def _timm(architecture: str, weights: Path | None) -> Network:
-    # DINOv2's own 518 px would cost seven times as much, for tiles that are mostly smaller.
     resize = {"img_size": _TIMM_SIZE} if "dinov2" in architecture else {}
     model = timm.create_model(architecture, num_classes=0, **resize)
+    unused: tuple[str, ...] = ()
     if weights:  # timm's own loading passes over tensors that do not match, without a word.
         family = sys.modules[type(model).__module__]
         convert = getattr(family, "checkpoint_filter_fn", lambda state, _: state)
         rename = getattr(family, "_filter_torchvision_pretrained", dict)
-        fill_network(model, weights, lambda state: convert(rename(state), model))
+        unused = fill_network(model, weights, lambda state: convert(rename(state), model))
     settings = timm.data.resolve_model_data_config(model)
     size = _TIMM_SIZE if resize else settings["input_size"][-1]
-    return Network(model, size, settings["mean"], settings["std"])
+    return Network(model, size, settings["mean"], settings["std"], unused)

@@ -35,6 +35,8 @@ class TorchEncoder:
         self.batch = _CPU_BATCH if device == "cpu" else _GPU_BATCH
         self.streams = stream_count(device)
         self.runs_on = f"{device.upper()} in {'half' if half else 'full'} precision"
+        if identity.checkpoint and network.unused:
+            self.runs_on += f", leaving out the checkpoint's {', '.join(network.unused)}"
         self._device = device
         self._dtype = torch.float16 if half else torch.float32
         self._module = network.module.eval().to(device, self._dtype)

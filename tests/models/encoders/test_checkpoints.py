@@ -79,3 +79,13 @@ def test_wrapped_clip_weights_load_under_either_librarys_name(tmp_path):
     assert torch.equal(
         converted.blocks[3].mlp.fc1.weight, model.visual.transformer.resblocks[3].mlp.c_fc.weight
     )
+
+
+def test_the_log_names_what_is_left_out(state, site, tmp_path):
+    torch.save({"net": state, "decoder": {"weight": torch.ones(1)}}, path := tmp_path / "tuned.pt")
+    encoder, notes = api.EncoderOptions(checkpoint=str(path), architecture="resnet18"), []
+    options = api.IndexOptions(FEW_TILES.grid, encoder)
+    api.build_index(
+        [burnt], tmp_path / "a.landsift", options, lambda _, note="": notes.append(note)
+    )
+    assert "leaving out the checkpoint's decoder, net.fc" in "\n".join(notes)
