@@ -75,19 +75,19 @@ def _table() -> Vectors:
 
 def _drawn_chips(size: int, bands: tuple[str, ...]) -> NDArray[Any]:
     """Return (n, size, size, bands) heaps of dull rectangles, a rough likeness of land."""
-    random = np.random.RandomState(0)  # Its numbers never change, so all sites draw the same.
+    draw = np.random.RandomState(0)  # Its numbers never change, so all sites draw the same.
     chips = np.empty((_DRAWN_CHIPS, size, size, len(bands)))
     rows, columns = np.mgrid[:size, :size]
     for chip in chips:
-        chip[:] = ground = random.uniform(50, 160) + random.normal(0, 12, len(bands))
-        turned = (columns + 1j * rows) * np.exp(1j * random.uniform(0, np.pi))
-        for _ in range(int(np.exp(random.uniform(1, 6)))):
-            offsets = turned - turned[tuple(random.randint(size, size=2))]
-            width, height = 0.02 * size / random.uniform(0.03, 1, 2)
+        chip[:] = ground = draw.uniform(50, 160) + draw.normal(0, 12, len(bands))
+        turned = (columns + 1j * rows) * np.exp(1j * draw.uniform(0, np.pi))
+        for _ in range(int(np.exp(draw.uniform(1, 6)))):
+            offsets = turned - turned[tuple(draw.randint(size, size=2))]
+            width, height = 0.02 * size / draw.uniform(0.03, 1, 2)
             inside = (abs(offsets.real) < width) & (abs(offsets.imag) < height)
-            chip[inside] = ground + random.normal(0, 35) + random.normal(0, 10, len(bands))
+            chip[inside] = ground + draw.normal(0, 35) + draw.normal(0, 10, len(bands))
         for blur in (1, 4, 16):
-            grain = gaussian_filter(random.normal(size=(size, size, 1)), (blur, blur, 0))
-            chip += random.uniform(3, 15) * grain / grain.std()
+            grain = gaussian_filter(draw.normal(size=(size, size, 1)), (blur, blur, 0))
+            chip += draw.uniform(3, 15) * grain / grain.std()
     values: NDArray[Any] = gaussian_filter(chips, (0, 0.8, 0.8, 0)).clip(0, 255)
     return values.astype(np.uint8) if bands == RGB else (values / 1000).astype(np.float32)
