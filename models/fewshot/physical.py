@@ -17,7 +17,7 @@ from ..landcover.block import Block
 from ..landcover.study_area import Layers, StudyArea
 from ..physics.indices import RADAR, SPECKLE_WIDTH, MissingBands
 from ..physics.rules import BURN, FLOOD, Rule, fit_rule
-from ..physics.survey import Dates, observed, survey
+from ..physics.sampling import Dates, observed, sample_plots
 from ..vectors import Vectors
 
 FLOOD_OR_WATER = "flood or water"
@@ -44,7 +44,7 @@ def physical_shares(
     if not {"swir1", "swir2", *RADAR} & set(dates.after.roles):
         return {}
     with dates.open(progress) as area:
-        plots = survey(dates, area, SPECKLE_WIDTH)
+        plots = sample_plots(dates, area, SPECKLE_WIDTH)
         for name, kind in ((FLOOD if before else FLOOD_OR_WATER, FLOOD), (BURN, BURN)):
             with suppress(MissingBands):
                 rules[name] = fit_rule(kind, dates, plots)

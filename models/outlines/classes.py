@@ -11,7 +11,7 @@ from ...options.landcover import MAX_CLASSES
 from ...options.scenes import NORMAL, OTHER
 from ..physics.indices import MissingBands
 from ..physics.rules import BURN, FLOOD, LOSS, SNOW, WATER, kind_of
-from ..physics.survey import BEFORE
+from ..physics.sampling import BEFORE
 from ..scenes.names import class_key, merge_names
 from ..words.catalogue import ANOMALY, Catalogue, Description
 from .scene import Scene

@@ -21,6 +21,7 @@ from .scene import Recipe, Scene
 Pixels = NDArray[np.intp]
 """(n, 2) rows and columns."""
 
+# They bound the time of a fit, which runs again at each click.
 _PIXELS_PER_SHAPE, _PIXELS_IN_ALL = 200, 20_000
 # Neighbouring pixels repeat each other, so the largest polygon counts as this many clicks.
 _HEAVIEST = 5

@@ -17,7 +17,7 @@ from ...imagery.writing import write_atomically
 from ...options.landcover import MAX_CLASSES
 from ..dense.dino import IDENTITY, WIDTH
 from ..model_file import OUTLINES_KEY, Tensors, damaged
-from ..physics.survey import AFTER, BEFORE
+from ..physics.sampling import AFTER, BEFORE
 from .classes import PRECEDENCE
 from .linear import Linear
 from .scene import TOKEN_FEATURES, Recipe

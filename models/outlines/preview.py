@@ -20,7 +20,7 @@ from ...options.results import Preview, UncertainTile
 from ...progress import Progress, silent
 from ..encoders.device import with_cpu_fallback
 from ..guard import writes
-from ..physics.survey import WHOLE
+from ..physics.sampling import SMALL_IMAGE
 from .classes import ready_names
 from .evidence import Evidence
 from .polygons import AreaCount
@@ -30,8 +30,8 @@ from .segmenter import Decision
 
 # Of an image too large to show whole: about the pixels of a map canvas.
 _VIEW_PIXELS = 800**2
-# A doubt that fills a square of this side is a kind of ground; a smaller one is a mixed edge.
-_DOUBT = 6
+# Uncertainty that fills a square of this side is a kind of ground; a smaller one is a mixed edge.
+_UNCERTAIN_SIDE = 6
 # Suggestions come from different parts of the view, this many to a side.
 _PARTS = 6
 _views: Cache[Evidence] = Cache(2)
@@ -78,17 +78,19 @@ def preview_outlines(
         counts.add(decision.codes, 0)
         with create_rasters(grid, {"map": (output, Layout(("class",), legend))}) as writers:
             writers["map"].write(decision.codes, grid.window)
-        doubts = _doubts(decision, grid, model.names, _DOUBT * max(opened.step // shrink, 1))
+        uncertain = _least_certain(
+            decision, grid, model.names, _UNCERTAIN_SIDE * max(opened.step // shrink, 1)
+        )
         classes = [replace(c, tiles=c.tiles * shrink**2) for c in class_areas(legend, counts)]
         return Preview(
-            str(output), classes, doubts, grid.crs, grid == opened.grid, tuple(opened.warnings)
+            str(output), classes, uncertain, grid.crs, grid == opened.grid, tuple(opened.warnings)
         )
 
 
 def _view(scene: Scene, view: Region | None) -> tuple[PixelGrid, Window, int]:
     """Return a grid of pixels `shrink` times as wide, the view's window of it, and `shrink`."""
     grid = scene.grid
-    if grid.width * grid.height <= WHOLE:
+    if grid.width * grid.height <= SMALL_IMAGE:
         return grid, grid.window, 1
     seen = grid.place(view) & grid.outline if view else grid.outline
     if not seen.area:
@@ -106,7 +108,7 @@ def _read(scene: Scene, recipe: Recipe, grid: PixelGrid, window: Window, shrink:
         return scene.evidence(recipe, area.read(window), shrink)
 
 
-def _doubts(
+def _least_certain(
     decision: Decision, grid: PixelGrid, names: Sequence[str], side: int
 ) -> list[UncertainTile]:
     """Return the least certain square of each part of the view, the least certain first."""
@@ -128,4 +130,4 @@ def _doubts(
                 places = np.column_stack(grid.transform @ corners.T).tolist()
                 name = names[int(sparse.codes[3 * y + 1, 3 * x + 1]) - 1]
                 found.append(UncertainTile(places, name, float(sure[y, x])))
-    return sorted(found, key=lambda doubt: doubt.confidence)
+    return sorted(found, key=lambda place: place.confidence)

@@ -23,7 +23,16 @@ from ..landcover.block import Block, Planes
 from ..landcover.study_area import StudyArea
 from ..physics.indices import RADAR
 from ..physics.rules import Rule, fit_rule
-from ..physics.survey import AFTER, BEFORE, WHOLE, Dates, Plot, observed, spread, survey
+from ..physics.sampling import (
+    AFTER,
+    BEFORE,
+    SMALL_IMAGE,
+    Dates,
+    Plot,
+    observed,
+    sample_plots,
+    spread,
+)
 from ..vectors import Vectors, unit
 from .evidence import Evidence, Tokens
 from .spectra import SpectralRecipe
@@ -34,6 +43,7 @@ _COARSEST_FOR_ENCODER = 5
 _GRAIN = 0.5
 # A few clicks cannot tell more directions apart than this.
 TOKEN_FEATURES = 32
+# Seven by seven windows: the encoder's time for them comes before the first map.
 _ENCODED_PLOTS = 49
 # Snow is ten times as bright as forest; bytes are at least 255 times reflectance.
 _OTHER_UNIT = 20
@@ -97,7 +107,9 @@ class Scene(ExitStack):
 
     @property
     def plots(self) -> list[Plot]:
-        return _plots.get(self.key, lambda: survey(self.dates, self.area, self.halo, self._plan()))
+        return _plots.get(
+            self.key, lambda: sample_plots(self.dates, self.area, self.halo, self._plan())
+        )
 
     @property
     def spectra(self) -> SpectralRecipe:
@@ -194,7 +206,7 @@ class Scene(ExitStack):
 
     def _plan(self) -> list[Window]:
         """Put each plot inside one of the encoder's windows, where it would else need four."""
-        if not self.suits_encoder or self.grid.width * self.grid.height <= WHOLE:
+        if not self.suits_encoder or self.grid.width * self.grid.height <= SMALL_IMAGE:
             return []
         stride, inset, side = STRIDE * self.patch, 5 * self.patch, 10 * self.patch - 1
         corners = {

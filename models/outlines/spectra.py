@@ -11,7 +11,7 @@ import numpy as np
 from ...options.encoder import RGB
 from ..landcover.block import Block, Planes
 from ..physics.indices import RADAR
-from ..physics.survey import AFTER, BEFORE, Dates, Plot, sampled_values
+from ..physics.sampling import AFTER, BEFORE, Dates, Plot, sampled_values
 from ..vectors import Vectors
 
 # NDVI, MNDWI, NDWI and NBR.

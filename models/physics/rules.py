@@ -12,7 +12,7 @@ from ..landcover.block import Planes
 from ..scenes.names import class_key
 from ..words.catalogue import Catalogue
 from .indices import Criterion, Date, Index, MissingBands, fixed, under, white_level
-from .survey import Dates, Plot, sampled_values
+from .sampling import Dates, Plot, sampled_values
 from .threshold import Limits
 
 WATER, FLOOD, BURN, LOSS, SNOW = "water", "flood", "burn scar", "vegetation loss", "snow"

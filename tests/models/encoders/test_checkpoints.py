@@ -86,6 +86,9 @@ def test_the_log_names_what_is_left_out(state, site, tmp_path):
     encoder, notes = api.EncoderOptions(checkpoint=str(path), architecture="resnet18"), []
     options = api.IndexOptions(FEW_TILES.grid, encoder)
     api.build_index(
-        [site / "meadow.tif"], tmp_path / "a.landsift", options, lambda _, note="": notes.append(note)
+        [site / "meadow.tif"],
+        tmp_path / "a.landsift",
+        options,
+        lambda _, note="": notes.append(note),
     )
     assert "leaving out the checkpoint's decoder, net.fc" in "\n".join(notes)

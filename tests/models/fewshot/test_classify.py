@@ -98,7 +98,7 @@ def test_a_correction_takes_effect_and_encodes_only_itself(burnt, tmp_path, monk
     clear_caches()
     first = preview_few_shot(town.scene(burnt), THREE, tmp_path / "first.tif")
     assert len(first.uncertain) == 21
-    assert first.uncertain[0].confidence == min(doubt.confidence for doubt in first.uncertain)
+    assert first.uncertain[0].confidence == min(tile.confidence for tile in first.uncertain)
     encoded, embed = [], OnnxEncoder.embed
     monkeypatch.setattr(OnnxEncoder, "embed", lambda e, p: encoded.append(len(p)) or embed(e, p))
     more = town.examples(Meadow=(1, 1), forest=(0, 4), Burn_Scar=(2, 5), FOREST=(3, 0))

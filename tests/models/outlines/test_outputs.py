@@ -123,7 +123,7 @@ def test_the_preview_is_the_map_and_doubts_the_unmarked_burn(scene, tmp_path):
 
 
 def test_the_preview_of_a_large_image_covers_the_view(scene, tmp_path, monkeypatch):
-    monkeypatch.setattr(preview, "WHOLE", 100**2)
+    monkeypatch.setattr(preview, "SMALL_IMAGE", 100**2)
     monkeypatch.setattr(preview, "_VIEW_PIXELS", 70**2)
     view = api.Region.box(*shapely.MultiPoint([at(5, 10), at(110, 120)]).bounds)
     shown = api.preview_outlines(scene, tmp_path / "live.tif", valley.marks(*ROWS), view=view)

@@ -19,9 +19,11 @@ from ..landcover.block import Block, Mask, sample_positions
 from ..landcover.study_area import StudyArea
 
 AFTER, BEFORE = "after", "before"
-WHOLE = 1100**2
+SMALL_IMAGE = 1100**2
 """Up to this many pixels an image is read completely; of a larger one, about as many."""
+# Together they hold about as many pixels as a small image.
 _WINDOWS, _SIDE = 100, 96
+# The first gives a histogram its shape; the second still has 100 pixels of a class of 0.1 %.
 _ENOUGH_PIXELS, _SAMPLED = 2000, 100_000
 
 
@@ -64,18 +66,31 @@ def observed(block: Block) -> Mask:
 
 @dataclass(frozen=True)
 class Plot:
-    """One window of a survey. `sampled` (rows, columns) marks the pixels that stand for it."""
+    """One window of a sample. `sampled` (rows, columns) marks the pixels that stand for it."""
 
     block: Block
     valid: Mask
     sampled: Mask
 
 
-def survey(dates: Dates, area: StudyArea, halo: int, windows: Sequence[Window] = ()) -> list[Plot]:
+def sample_plots(
+    dates: Dates, area: StudyArea, halo: int, windows: Sequence[Window] = ()
+) -> list[Plot]:
     """Read a small image whole, and of a large one `windows`, or else an even spread."""
     grid = dates.grid
-    is_small = grid.width * grid.height <= WHOLE
-    chosen = [grid.window] if is_small else windows or [*spread(grid, _WINDOWS, _SIDE)]
+    is_small = grid.width * grid.height <= SMALL_IMAGE
+    chosen = (
+        [grid.window]
+        if is_small
+        else windows
+        or [
+            *spread(
+                grid,  # Together they hold about as many pixels as a small image.
+                _WINDOWS,
+                _SIDE,
+            )
+        ]
+    )
     plots = [_plot(area, window, halo, _SAMPLED // len(chosen)) for window in chosen]
     # The data may be a thin corridor that the windows missed.
     for window in () if is_small else grid.blocks():
