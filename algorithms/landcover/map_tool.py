@@ -32,6 +32,7 @@ from .base import LandCoverTool
 from .maps import class_field, shown_map, styled_classes, with_saved_style
 
 _RASTERS = (".tif", ".tiff", ".vrt", ".jp2", ".png", ".img", ".nc")
+_RASTER_PROVIDERS = ("gdal", "wms", "wcs", "arcgismapserver", "postgresraster", "virtualraster")
 
 
 class MapTool(LandCoverTool):
@@ -62,7 +63,7 @@ class MapTool(LandCoverTool):
         if isinstance(value, QgsVectorLayer):
             self._field, classes = styled_classes(value)
             self._style = RasterInput("", classes=classes)
-        elif value and not _is_vector_file(value):
+        elif value and not _is_vector(value):
             layer = self.read_raster("MAP", parameters, context)
             self._style = shown_map(layer) if isinstance(layer, QgsRasterLayer) else self._style
         super().read_layers(parameters, context)
@@ -95,6 +96,11 @@ class MapTool(LandCoverTool):
         return RasterInput(str(output))
 
 
-def _is_vector_file(value: object) -> bool:
-    is_file = isinstance(value, str) and os.path.exists(value.partition("|")[0])
-    return is_file and not str(value).lower().endswith(_RASTERS) and has_polygons(str(value))
+def _is_vector(value: object) -> bool:
+    if not isinstance(value, str):
+        return False
+    has_provider, provider, _ = QgsProcessingUtils.decodeProviderKeyAndUri(value)
+    if has_provider:
+        return provider not in _RASTER_PROVIDERS
+    is_file = os.path.exists(value.partition("|")[0])
+    return is_file and not value.lower().endswith(_RASTERS) and has_polygons(value)

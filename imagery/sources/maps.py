@@ -37,7 +37,12 @@ def describe_map(file: RasterInput) -> Raster:
     ):
         return Raster.of(bands)
     band = _meant(bands, file.variable)
-    classes = {entry.code: entry for entry in (*_stored_classes(band), *file.classes)}
+    classes = {entry.code: entry for entry in _stored_classes(band)}
+    for shown in file.classes:
+        # QGIS labels the entries of a palette with their codes, which are no names.
+        stored = classes[shown.code].name if shown.code in classes else ""
+        is_named = shown.name not in ("", str(shown.code))
+        classes[shown.code] = shown if is_named else replace(shown, name=stored)
     raster = replace(Raster.of([band]), classes=tuple(classes.values()))
     return raster.noting(f"using {band.title}") if bands[1:] else raster
 

@@ -46,6 +46,7 @@ OUTPUTS = {
     "updatelandcover": {"OUTPUT": "a.tif", "REPORT": "a.html", "TRANSITIONS": "a.csv"},
     "assessaccuracy": {"REPORT": "a.html"},
     "fewshotclassify": {"MODEL": "a.safetensors", "OUTPUT": "a.gpkg"},
+    "fewshotsegment": {"OUTPUT": "a.tif", "POLYGONS": "a.gpkg", "AREAS": "a.csv"},
     "findanomalies": {"HEATMAP": "a.tif", "OUTPUT": "a.geojson"},
     "classifyscenes": {"AREAS": "a.csv", "OUTPUT": "a.gpkg"},
     "trainfewshot": {"OUTPUT": "a.safetensors"},
@@ -81,6 +82,7 @@ def inputs(site, burnt, chips, tmp_path_factory):
         "assessaccuracy": {"MAP": old, "REFERENCE": old},
         "samplereference": {"MAP": old, "COUNT": 1000},
         "fewshotclassify": scene | examples,
+        "fewshotsegment": {"INPUT": after, "CLASSES": "water"},
         "findanomalies": scene,
         "classifyscenes": scene | {"MODEL": str(model)},
         "trainfewshot": scene | examples | {"EPISODES": 1, "TEST_EPISODES": 1},
@@ -147,7 +149,7 @@ def test_a_full_disk_and_a_cancel_at_a_random_moment(tool, run, plugin, tmp_path
         run(feedback)
     timer.join()
     found = contents(tmp_path)
-    assert set(found) == set(whole)
+    assert set(whole) - {"a.tif.aux.xml"} <= set(found) <= set(whole)  # QGIS's statistics.
     assert all(now == EARLIER or len(now) > 0.9 * len(whole[name]) for name, now in found.items())
 
 

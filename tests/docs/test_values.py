@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from landsift.devtools.services import kill
+from landsift.imagery.validity import CONVENTIONS
 from landsift.options.encoder import PRESETS
 from landsift.tests.docs import inputs, manual
 
@@ -80,11 +81,12 @@ def test_a_tool_runs_with_each_documented_value(name, failure_of):
 
 
 def test_each_documented_role_of_a_band_is_taken(failure_of):
-    [listed] = re.findall(
-        r"The roles that you give.*?\.\n", manual.PAGES["landcover.md"], re.DOTALL
-    )
+    [listed] = re.findall(r"The roles that you give.*?\.\n", manual.PAGES["inputs.md"], re.DOTALL)
     roles, tool = manual.spans(listed), manual.tools()["prepareimage"]
-    assert {"swir2", "fmask", "-"} <= set(roles)
+    masks = [row.cells[0].strip("`") for row in manual.rows() if row.header[1] == "named"]
+    assert set(masks) == set(CONVENTIONS)
+    roles.append("fmask")
+    assert {"swir2", "vv", "-"} <= set(roles)
     for role in roles:
         others = ["-" if other == role else other for other in ("blue", "green", "red", "nir")]
         given = ",".join([*others, "-", "-", "-", role])

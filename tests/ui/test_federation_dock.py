@@ -44,7 +44,7 @@ def test_this_sites_file_is_made_from_the_project_and_joins_the_list(desktop, bu
     examples = ExampleLayer.create(crs := QgsCoordinateReferenceSystem(UTM))
     for letter, name in (("m", "meadow"), ("f", "forest")):
         for cell in town.places(letter):
-            examples.add(QgsGeometry.fromWkt(town.square(*cell).wkt), crs, name)
+            examples.add(QgsGeometry.fromWkt(town.square(*cell).wkt), crs, name, image)
     click(dock.train_button)
     values = dock.tool_dialog.createProcessingParameters()
     assert values["INPUT"] in (image.id(), image.source())
