@@ -124,7 +124,7 @@ def _behind_vrt(name: str, seen: set[str]) -> Iterator[str]:
 
 
 def _is_indirect(name: str) -> bool:
-    return name.lower().endswith(".vrt") or not os.path.isfile(name)
+    return name.lower().endswith(".vrt") or os.path.isdir(name) or container_of(name) != name
 
 
 def _tables(path: str, named: str) -> set[str]:

@@ -21,7 +21,8 @@ from ..index.shard import Tiles, by_source
 # About the width of the largest screens.
 _MAX_SIDE = 4096
 # Where the cells do not fit the extent, pixels this much finer keep their borders in place.
-_FINER = 4
+# A raster past this side gets half of that, since it is written again at each click.
+_FINER, _SMALL_SIDE = 4, 256
 
 
 def cells_of(index: Index, tiles: Tiles) -> Tiles:
@@ -94,7 +95,8 @@ class Cells:
         width, height = np.ceil((high - low) / size - 1e-3).astype(int).clip(1).tolist()
         # A last pixel that overhangs by more than half would have its centre on no tile.
         if not np.allclose(size * (width, height), high - low, rtol=1e-6, atol=0):
-            width, height = (min(_FINER * side, _MAX_SIDE) for side in (width, height))
+            finer = _FINER if max(width, height) <= _SMALL_SIDE else _FINER // 2
+            width, height = (min(finer * side, _MAX_SIDE) for side in (width, height))
             size = (high - low) / (width, height)
         transform = Affine(size[0], 0, low[0], 0, -size[1], high[1])
         rings = ({"type": "Polygon", "coordinates": [[*c, c[0]]]} for c in corners.tolist())
