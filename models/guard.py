@@ -12,6 +12,7 @@ from functools import wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
+from ..cache import Cache
 from ..errors import LandSiftError
 from ..imagery.datasets import absolute, container_of
 from ..imagery.fingerprint import dataset_files
@@ -28,6 +29,8 @@ from .index.store import open_index
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+# A preview is guarded at each click, and a mosaic has hundreds of members.
+_vrts: Cache[dict[str, bool]] = Cache(4)
 
 
 def writes(*outputs: str) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]:
@@ -66,7 +69,7 @@ def _check(outputs: Sequence[Location], inputs: Iterable[Location]) -> None:
     seen: set[str] = set()
     for source in inputs if existing else ():
         parts = [source.path] if source.table else _files(source.path, seen)
-        for key in map(file_key, parts):
+        for key in map(file_key, set(parts)):
             for output in (each for own, each in existing if own == key):
                 if not output.table:
                     raise LandSiftError(f'"{output.path}" is an input; choose another name.')
@@ -118,9 +121,16 @@ def _behind_vrt(name: str, seen: set[str]) -> Iterator[str]:
     """GDAL's list lacks the members that are no plain files, and those of a vector VRT."""
     with suppress(OSError, ValueError):
         if name.lower().endswith(".vrt"):
-            for member in vrt_members(elements(Path(name).read_text("utf-8", "replace"))):
-                for either in {member, absolute(member, os.path.dirname(name))}:
-                    yield from _files(either, seen) if _is_indirect(either) else [either]
+            text, folder = Path(name).read_text("utf-8", "replace"), os.path.dirname(name)
+            key = (text, folder, os.getcwd())
+            for member, is_indirect in _vrts.get(key, lambda: _members(text, folder)).items():
+                yield from _files(member, seen) if is_indirect else [member]
+
+
+def _members(text: str, folder: str) -> dict[str, bool]:
+    """A member may be named from the VRT's folder or from the current one."""
+    names = vrt_members(elements(text))
+    return {name: _is_indirect(name) for name in names | {absolute(n, folder) for n in names}}
 
 
 def _is_indirect(name: str) -> bool:
