@@ -113,6 +113,7 @@ def failure(tool, values):
     return "none"
 
 
+@pytest.mark.slow
 def test_every_output_of_every_tool_spares_every_input(forms, folder, tmp_path):
     tools = QgsApplication.processingRegistry().providerById("landsift").algorithms()
     tried, unguarded = 0, []

@@ -13,6 +13,7 @@ from landsift.tests import town
 from landsift.tests.helpers import FEW_TILES, HALF_METRE, UTM
 from landsift.tests.landscape import image_of, layout, read, write, write_netcdf
 
+pytestmark = pytest.mark.slow
 SCENE = "LC08_L2SP_008059_20191201_20200825_02_T1"
 IMAGE, CLOUD = image_of(layout(), seed=1)[:, :64], np.s_[:10]
 MSI = ("B02", "B03", "B04", "B8A", "B11", "B12")

@@ -17,6 +17,7 @@ from qgis.PyQt.QtGui import QColor
 from landsift.models.landcover.legend import load_legend
 from landsift.tests.landscape import SPECTRA, layout, read, write, write_named, write_netcdf
 
+pytestmark = pytest.mark.slow
 WORLDCOVER, NAMES = (40, 10, 80, 50, 60), ("Crops", "Woods", "Lake", "Town", "Rock")
 
 

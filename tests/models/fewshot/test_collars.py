@@ -8,6 +8,7 @@ from landsift import api
 from landsift.tests import town
 from landsift.tests.helpers import HALF_METRE, write_raster
 
+pytestmark = pytest.mark.slow
 EXAMPLES = town.examples(meadow=(0, 1), forest=(3, 1), wildfire=(2, 5))
 
 

@@ -19,6 +19,7 @@ from landsift.models.outlines import preview
 from landsift.tests import landscape, valley
 from landsift.tests.valley import FLOOD, LAKE, at, ground, iou, optical, outline
 
+pytestmark = pytest.mark.slow
 ROWS = (("pond", at(50, 60)), ("dry", at(150, 100)), ("dry", at(40, 190)))
 STORED = Path(__file__).with_name("format_1.safetensors")
 
