@@ -119,6 +119,15 @@ class PixelGrid:
 
         return [Window.from_slices(r, c) for r in spans(self.height) for c in spans(self.width)]
 
+    def even_windows(self, count: int, side: int) -> list[Window]:
+        """Return up to `count` windows, each in the middle of an equal share of the grid."""
+        columns = max(1, min(round(math.sqrt(count * self.width / self.height)), count))
+        rows = count // columns
+        return [
+            around((column + 0.5) * self.width / columns, (row + 0.5) * self.height / rows, side)
+            for row, column in np.ndindex(rows, columns)
+        ]
+
     def pixel_size(self, rows: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return a pixel's width and height at these rows: in metres, or map units with no CRS."""
         a, b, _, d, e, f = self.transform[:6]
@@ -171,6 +180,10 @@ class PixelGrid:
 
     def _ground_area(self) -> float:
         return self.pixel_area() * self.width * self.height
+
+
+def around(column: float, row: float, side: int) -> Window:
+    return Window(int(column) - side // 2, int(row) - side // 2, side, side)
 
 
 def grown(window: Window, halo: int) -> Window:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,7 +18,7 @@ from ...errors import LandSiftError
 from ...imagery.classes import NO_CLASS, ClassReader, MapReader
 from ...imagery.coverage import reading_notes
 from ...imagery.datasets import gdal_settings
-from ...imagery.pixel_grid import grown
+from ...imagery.pixel_grid import around, grown
 from ...imagery.raster import Raster, overlap
 from ...imagery.reader import BILINEAR, RasterReader, Spectra
 from ...imagery.sources.maps import describe_map, describe_surface
@@ -129,7 +128,10 @@ class StudyArea(ExitStack):
         grid = self.grid
         even, sought = [Window(0, 0, grid.width, grid.height)], []
         if grid.width * grid.height > _EVEN_WINDOWS * _WINDOW**2:
-            even, sought = self._even_windows(), self._windows_for_classes()
+            even, sought = (
+                self.grid.even_windows(_EVEN_WINDOWS, _WINDOW),
+                self._windows_for_classes(),
+            )
         blocks, windows = [], sorted(even + sought, key=lambda w: (w.row_off, w.col_off))
         for done, window in enumerate(windows):
             self._progress(done / len(windows))
@@ -194,16 +196,6 @@ class StudyArea(ExitStack):
             )
         return places
 
-    def _even_windows(self) -> list[Window]:
-        width, height = self.grid.width, self.grid.height
-        columns = max(1, min(round(math.sqrt(_EVEN_WINDOWS * width / height)), _EVEN_WINDOWS))
-        rows = _EVEN_WINDOWS // columns
-        return [
-            _around((column + 0.5) * width / columns, (row + 0.5) * height / rows)
-            for row in range(rows)
-            for column in range(columns)
-        ]
-
     def _windows_for_classes(self) -> list[Window]:
         """Find windows on the classes that an even sample would hardly touch."""
         if not self._maps:
@@ -216,17 +208,13 @@ class StudyArea(ExitStack):
             for _, block in richest[: max(2, _WINDOWS_FOR_CLASSES // len(rare))]:
                 pixels = np.argwhere(reader.read_codes(block) == code)
                 row, column = pixels[len(pixels) // 2]
-                windows.append(_around(block.col_off + column, block.row_off + row))
+                windows.append(around(block.col_off + column, block.row_off + row, _WINDOW))
         return windows
 
 
 def single_threaded_pool(threads: int) -> ThreadPoolExecutor:
     """Return threads whose libraries start none of their own. OpenMP's limit is per thread."""
     return ThreadPoolExecutor(threads, initializer=threadpool_limits, initargs=(1,))
-
-
-def _around(column: float, row: float) -> Window:
-    return Window(int(column) - _WINDOW // 2, int(row) - _WINDOW // 2, _WINDOW, _WINDOW)
 
 
 def _surface(reader: RasterReader, window: Window) -> Planes:

@@ -31,7 +31,6 @@ from ..physics.sampling import (
     Plot,
     observed,
     sample_plots,
-    spread,
 )
 from ..vectors import Vectors, unit
 from .evidence import Evidence, Tokens
@@ -211,7 +210,7 @@ class Scene(ExitStack):
         stride, inset, side = STRIDE * self.patch, 5 * self.patch, 10 * self.patch - 1
         corners = {
             (w.row_off // stride * stride + inset, w.col_off // stride * stride + inset)
-            for w in spread(self.grid, _ENCODED_PLOTS, 1)
+            for w in self.grid.even_windows(_ENCODED_PLOTS, 1)
         }
         return [Window(left, top, side, side) for top, left in sorted(corners)]
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -79,18 +78,7 @@ def sample_plots(
     """Read a small image whole, and of a large one `windows`, or else an even spread."""
     grid = dates.grid
     is_small = grid.width * grid.height <= SMALL_IMAGE
-    chosen = (
-        [grid.window]
-        if is_small
-        else windows
-        or [
-            *spread(
-                grid,  # Together they hold about as many pixels as a small image.
-                _WINDOWS,
-                _SIDE,
-            )
-        ]
-    )
+    chosen = [grid.window] if is_small else windows or grid.even_windows(_WINDOWS, _SIDE)
     plots = [_plot(area, window, halo, _SAMPLED // len(chosen)) for window in chosen]
     # The data may be a thin corridor that the windows missed.
     for window in () if is_small else grid.blocks():
@@ -104,14 +92,6 @@ def sample_plots(
             f'"{dates.after.name}" has no clear pixel{both}; check its nodata value and cloud mask.'
         )
     return plots
-
-
-def spread(grid: PixelGrid, count: int, side: int) -> Iterator[Window]:
-    columns = max(1, min(round(math.sqrt(count * grid.width / grid.height)), count))
-    rows = count // columns
-    for row, column in np.ndindex(rows, columns):
-        x, y = (column + 0.5) * grid.width / columns, (row + 0.5) * grid.height / rows
-        yield Window(int(x) - side // 2, int(y) - side // 2, side, side)
 
 
 def sampled_values(plots: Sequence[Plot], name: str) -> np.ndarray:
