@@ -18,12 +18,12 @@ from qgis.core import (
 
 from ..engine.client import Engine
 from ..errors import LandSiftError
-from ..options.inputs import RasterInput, Region
+from ..options.inputs import ImageInput, RasterInput, Region
 from .base import Tool
 from .drawn_layer import DrawnLayer, drawn_layer
 from .guarded import Parameters
 from .host import tr
-from .inputs import layers_or_paths, raster_input
+from .inputs import layers_or_paths, raster_input, split_roles
 from .raster_parameters import RasterParameter, is_left_to_open
 
 _NOT_PICTURES = ("DEM", "NIGHT_LIGHTS", "MASK", "CHANGE")
@@ -61,6 +61,15 @@ class RasterTool(Tool):
             tr("Tiled layers are fetched at the nearest zoom level. They need an area too."),
             advanced,
         )
+
+    def image(self, name: str) -> ImageInput | None:
+        return self.required_image(name) if name in self.rasters else None
+
+    def required_image(self, name: str) -> ImageInput:
+        """Return a raster with its band roles and its mask. Those of `INPUT` have no prefix."""
+        prefix = "" if name == "INPUT" else f"{name}_"
+        roles, mask = split_roles(self.text(f"{prefix}ROLES")), self.rasters.get(f"{prefix}MASK")
+        return ImageInput((self.rasters[name],), roles, mask)
 
     def area(self) -> tuple[Region, ...]:
         return self.extent("AREA") if self.parameterDefinition("AREA") else ()

@@ -61,10 +61,10 @@ class SceneTool(TileTool):
         return self._scene(()) if "INPUT" in self.rasters or self.path("INDEX") else None
 
     def _scene(self, area: tuple[Region, ...]) -> SceneInput:
-        raster, mask = self.image("INPUT"), self.rasters.get("MASK")
+        raster, mask = self.with_bands("INPUT"), self.rasters.get("MASK")
         return SceneInput(raster, self.path("INDEX"), mask, area, self.grid(), self.encoder())
 
-    def image(self, name: str) -> RasterInput | None:
+    def with_bands(self, name: str) -> RasterInput | None:
         raster = self.rasters.get(name)
         return raster and replace(raster, bands=parse_bands(self.text("BANDS")))
 

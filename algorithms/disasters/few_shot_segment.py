@@ -16,7 +16,6 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from ...options.inputs import ImageInput, RasterInput
 from ...options.landcover import MAPPING_UNIT
 from ...options.outlines import FEATURES, OutlineOptions, OutlineOutputs, OutlineScene
 from ...options.results import Outlines
@@ -24,7 +23,7 @@ from ..base import number_parameter
 from ..features import features_of, fields_of, result_crs
 from ..guarded import Parameters
 from ..host import tr
-from ..inputs import split_names, split_roles
+from ..inputs import split_names
 from ..scene_tool import model_filter
 from ..styles import area_label, style_classes, style_confidence, style_on_load, style_outlines
 from .base import DisasterTool
@@ -99,10 +98,8 @@ class FewShotSegment(DisasterTool):
 
     def compute(self) -> Parameters:
         scene = OutlineScene(
-            ImageInput((self.rasters["INPUT"],), *self._reading("")),
-            ImageInput((self.rasters["BEFORE"],), *self._reading("BEFORE_"))
-            if "BEFORE" in self.rasters
-            else None,
+            self.required_image("INPUT"),
+            self.image("BEFORE"),
             self.rasters.get("DEM"),
         )
         places, elsewhere = self.carried_examples(scene)
@@ -135,10 +132,6 @@ class FewShotSegment(DisasterTool):
                 results[name] = str(path)
                 style_on_load(self.context, str(path), style)
         return results
-
-    def _reading(self, prefix: str) -> tuple[tuple[str, ...], RasterInput | None]:
-        """Return one date's band roles and cloud mask."""
-        return split_roles(self.text(f"{prefix}ROLES")), self.rasters.get(f"{prefix}MASK")
 
     def _write_polygons(self, found: Outlines) -> Parameters:
         fields = fields_of({"class": str, "area_ha": float})

@@ -40,7 +40,7 @@ class FindAnomalies(DisasterTool):
         heatmap = self.output("HEATMAP")
         found = self.jobs.find_anomalies(
             scene=self.scene(),
-            before=self.image("BEFORE"),
+            before=self.with_bands("BEFORE"),
             before_mask=self.rasters.get("BEFORE_MASK"),
             descriptions=self.path("DESCRIPTIONS"),
             heatmap=heatmap,

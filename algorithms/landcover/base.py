@@ -12,13 +12,11 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from ...options import landcover
-from ...options.inputs import ImageInput
 from ...options.landcover import ClassifyOptions, FilterOptions, RefineOptions
 from ...options.results import Written
 from ..base import number_parameter
 from ..guarded import Parameters
 from ..host import icon, tr
-from ..inputs import split_roles
 from ..raster_tool import RasterTool
 from ..styles import style_on_load, style_written
 
@@ -58,13 +56,6 @@ class LandCoverTool(RasterTool):
             advanced=bool(prefix),
         )
         self.add_mask(f"{prefix}MASK", title + tr("Cloud mask"), advanced=bool(prefix))
-
-    def image(self, name: str) -> ImageInput | None:
-        return self.required_image(name) if name in self.rasters else None
-
-    def required_image(self, name: str) -> ImageInput:
-        roles, mask = split_roles(self.text(f"{name}_ROLES")), self.rasters.get(f"{name}_MASK")
-        return ImageInput((self.rasters[name],), roles, mask)
 
     def add_refine_options(self) -> None:
         self.add_choice("LEGEND", tr("Legend of the map"), landcover.LEGENDS, advanced=False)
