@@ -1,143 +1,44 @@
-"""Encode blocks on Dask workers, which see the imagery at the same paths as this machine does."""
+"""Encode blocks of tiles on Dask workers."""
 
 from __future__ import annotations
 
 import threading
-import time
 import uuid
-from collections.abc import Iterator
-from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
-
-from distributed import Client, Future, KilledWorker, get_worker
-from distributed.comm.core import FatalCommClosedError
+from functools import partial
 
 from ...cache import Cache
-from ...errors import LandSiftError
 from ...progress import Progress, silent
-from ..encoders.device import best_device, with_cpu_fallback
+from ..cluster import Task, cluster_executor
+from ..encoders.device import best_device
 from .blocks import Block, BlockEncoder, Encoded
-from .executor import BlockExecutor
+from .executor import TileExecutor
 from .manifest import Contents
 
-# How long to wait for a scheduler that is starting, and on one that has no worker. Workers may have
-# to queue or boot first, while a silent scheduler mostly means a wrong address.
-SCHEDULER_SECONDS, WORKER_SECONDS = 30, 600
 # A multiple of every encoder's batch. At a second or two of work, it dwarfs Dask's cost per task.
 _BLOCK_TILES = 128
-# Each count is a round trip to the scheduler.
-_COUNT_SECONDS = 2
 _loading = threading.Lock()
 # By build, so that no raster stays open into the next. The encoder itself stays loaded.
 _encoders: Cache[BlockEncoder] = Cache(1)
-# Of one attempt to connect. A cancel is noticed only between attempts.
-_CONNECT_SECONDS = 2
 
 
-@contextmanager
-def cluster_executor(
+def tile_executor(
     address: str, contents: Contents, progress: Progress
-) -> Iterator[BlockExecutor]:
-    """Yield an executor on the Dask scheduler at `address`.
+) -> AbstractContextManager[TileExecutor]:
+    build, recipe = uuid.uuid4().hex, replace(contents, sources=())
 
-    Dask gives a lost worker's blocks to the others, and drops pending ones when the client closes.
-    """
-    build = uuid.uuid4().hex
-
-    def submit(block: Block) -> Future:
-        # A VRT's thousands of members would outweigh the block.
+    def task_of(block: Block) -> Task[Encoded]:
         sources = (contents.sources[number] for number in block.rasters)
-        own = replace(contents, sources=tuple(replace(s, files=s.files[:1]) for s in sources))
-        return client.submit(_encode, block, own, build, pure=False)
+        # A VRT's thousands of members would outweigh the block.
+        files = {s.scene.path: replace(s, files=s.files[:1]).is_unchanged for s in sources}
+        return Task(partial(_encode, block, recipe, build), files)
 
-    with _connect(address, progress) as client, _translate_errors(address):
-        yield BlockExecutor(
-            f"cluster at {address}", _BLOCK_TILES, submit, _ThreadCount(client, progress)
-        )
+    return cluster_executor(address, _BLOCK_TILES, task_of, progress)
 
 
-def _connect(address: str, progress: Progress) -> Client:
-    deadline, note = time.monotonic() + SCHEDULER_SECONDS, f"Waiting for the scheduler at {address}"
-    while True:
-        try:
-            return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (FatalCommClosedError, RuntimeError, TypeError) as error:
-            raise LandSiftError(
-                f"No secure connection to {address} can be made ({error}); "
-                "begin the address with tls://, and check the certificates in Dask's configuration."
-            ) from error
-        except ValueError as error:
-            raise LandSiftError(
-                f'"{address}" is not a Dask address; give one such as "tls://head:8786".'
-            ) from error
-        except OSError as error:
-            if time.monotonic() > deadline:
-                raise LandSiftError(
-                    f"No Dask scheduler answered at {address} within {SCHEDULER_SECONDS} s; "
-                    "check that it runs, and its protocol, host and port."
-                ) from error
-        progress(0, note)
-        note = ""
-
-
-class _ThreadCount:
-    """Counts the cluster's threads now and then, and gives up on one that stays empty."""
-
-    def __init__(self, client: Client, progress: Progress) -> None:
-        self._client, self._progress = client, progress
-        self._threads: int | None = None
-        self._counted = self._last_working = time.monotonic()
-
-    def __call__(self) -> int:
-        now = time.monotonic()
-        if self._threads is None or now - self._counted > _COUNT_SECONDS:
-            threads = sum(self._client.nthreads().values())
-            if threads != self._threads:
-                self._progress(
-                    0, f"Threads on the cluster: {threads or 'none, waiting for workers'}"
-                )
-            self._threads, self._counted = threads, now
-        if self._threads:
-            self._last_working = now
-        elif now - self._last_working > WORKER_SECONDS:
-            raise LandSiftError(
-                f"The cluster has had no worker for {WORKER_SECONDS} s; "
-                "start some with `dask worker`, and run again to resume."
-            )
-        return self._threads
-
-
-@contextmanager
-def _translate_errors(address: str) -> Iterator[None]:
-    try:
-        yield
-    except KilledWorker as error:
-        raise LandSiftError(
-            "One block has killed several of the cluster's workers; "
-            "give each 2 GB of memory or more, and run again to resume."
-        ) from error
-    except (CancelledError, OSError) as error:
-        raise LandSiftError(
-            f"The scheduler at {address} has gone; start it, and run again to resume."
-        ) from error
-
-
-@with_cpu_fallback
 def _encode(block: Block, contents: Contents, build: str) -> Encoded:
-    """Encode a block on a Dask worker, after checking that it sees the same imagery."""
-    try:
-        for source in contents.sources:
-            source.check_unchanged()
-    except LandSiftError as error:
-        raise LandSiftError(
-            f'The worker {get_worker().address} lacks "{source.scene.path}", or has another file '
-            "there; make the imagery readable at the same path on every worker."
-        ) from error
-    try:
-        with _loading:
-            key = (build, best_device())  # A GPU that fails gives way to the CPU.
-            encode = _encoders.get(key, lambda: BlockEncoder(contents.bulk_encoder(silent)))
-        return encode(block)
-    except (LandSiftError, ImportError, OSError) as error:
-        raise LandSiftError(f"On the worker {get_worker().address}: {error}") from error
+    with _loading:
+        key = (build, best_device())  # A GPU that fails gives way to the CPU.
+        encode = _encoders.get(key, lambda: BlockEncoder(contents.bulk_encoder(silent)))
+    return encode(block)

@@ -2,37 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from typing import Protocol
 
 from ...imagery.datasets import gdal_settings
 from ..encoders.base import Encoder
+from ..executor import BlockExecutor
 from .blocks import Block, BlockEncoder, Encoded
 
-
-class PendingBlock(Protocol):
-    def result(self, timeout: float) -> Encoded:
-        """Raise TimeoutError if the block takes longer."""
-
-
-@dataclass(frozen=True)
-class BlockExecutor:
-    """Encodes submitted blocks of `block_size` tiles. `runs_on` describes it for the log.
-
-    `threads()` counts the threads available now, which changes on a cluster.
-    """
-
-    runs_on: str
-    block_size: int
-    submit: Callable[[Block], PendingBlock]
-    threads: Callable[[], int]
+TileExecutor = BlockExecutor[Block, Encoded]
 
 
 @contextmanager
-def local_executor(encoder: Encoder) -> Iterator[BlockExecutor]:
+def local_executor(encoder: Encoder) -> Iterator[TileExecutor]:
     with gdal_settings(), closing(BlockEncoder(encoder)) as encode:
         pool = ThreadPoolExecutor(encoder.streams)
         try:

@@ -132,13 +132,13 @@ def test_a_missing_or_empty_cluster_is_named(site, tmp_path, monkeypatch):
     with pytest.raises(LandSiftError, match="is not a Dask address"):
         build("http://127.0.0.1:1")
     with monkeypatch.context() as patch:
-        patch.setattr("landsift.models.index.cluster.SCHEDULER_SECONDS", 0)
+        patch.setattr("landsift.models.cluster.SCHEDULER_SECONDS", 0)
         with pytest.raises(LandSiftError, match="No Dask scheduler answered at 127"):
             build(f"127.0.0.1:{free_port()}")
     with DaskCluster(tmp_path) as cluster:
         scheduler = cluster.start_scheduler()
         with monkeypatch.context() as patch:
-            patch.setattr("landsift.models.index.cluster.WORKER_SECONDS", 0)
+            patch.setattr("landsift.models.cluster.WORKER_SECONDS", 0)
             with pytest.raises(LandSiftError, match="has had no worker"):
                 build(cluster.address)
         with pytest.raises(LandSiftError, match="has gone; start it"):
