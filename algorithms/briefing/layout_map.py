@@ -21,7 +21,6 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QRectF
 
 from ...options.briefing import WIDTH_MM, MapFrame
-from ..crs import crs_from_wkt
 from .sheet import MARGIN, Sheet, font
 
 _VEIL = "#d9ffffff"  # White, and a little translucent.
@@ -32,10 +31,10 @@ _NORTH_ARROW = (
 )
 
 
-def add_map(sheet: Sheet, frame: MapFrame, layers: list[QgsMapLayer]) -> None:
+def add_map(sheet: Sheet, frame: MapFrame, layers: list[QgsMapLayer]) -> QgsLayoutItemMap:
     item, (width, height) = QgsLayoutItemMap(sheet.layout), frame.size_mm
     sheet.place(item, "Map", QRectF(MARGIN, sheet.top, width, height))
-    item.setCrs(crs_from_wkt(frame.crs))
+    item.setCrs(layers[0].crs())
     item.setKeepLayerSet(True)
     item.setLayers(layers)
     item.zoomToExtent(QgsRectangle(*frame.bounds))
@@ -50,6 +49,7 @@ def add_map(sheet: Sheet, frame: MapFrame, layers: list[QgsMapLayer]) -> None:
     sheet.top += height
     _add_scale_bar(sheet, item, frame.bar_metres)
     _add_legend(sheet, item, frame, layers)
+    return item
 
 
 def _add_scale_bar(sheet: Sheet, item: QgsLayoutItemMap, metres: float) -> None:

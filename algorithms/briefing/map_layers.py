@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 from qgis.core import (
@@ -16,7 +17,6 @@ from qgis.core import (
     QgsProject,
     QgsRasterLayer,
     QgsRendererCategory,
-    QgsTextFormat,
     QgsVectorLayer,
     QgsVectorLayerSimpleLabeling,
 )
@@ -24,36 +24,55 @@ from qgis.PyQt.QtGui import QColor
 
 from ...options.briefing import CLOSE_UP_COLOUR, MapFrame, MapLayers
 from ..crs import crs_from_wkt
+from ..main_thread import MainThread
+from ..sinks import write_error
 from ..styles import legend_text
+from .sheet import font
 
 
-def add_map_layers(
-    project: QgsProject, frame: MapFrame, files: MapLayers, group: str, text: QgsTextFormat
-) -> list[QgsMapLayer]:
-    """Return the outlines, the classes and the image. In the project they are switched off."""
+def open_map_layers(frame: MapFrame, files: MapLayers, main: MainThread) -> list[QgsMapLayer]:
+    """Return the outlines, the classes and the image."""
     layers = [
-        _outlines(_attached(project, files.outlines), text),
-        _classes(_attached(project, files.classes), frame),
-        _raster(_attached(project, files.image), "image"),
+        main.call(partial(_outlines, str(files.outlines))),
+        main.call(partial(_classes, str(files.classes), frame)),
+        main.call(partial(_image, str(files.image))),
     ]
-    layers[2].setContrastEnhancement(
-        QgsContrastEnhancement.ContrastEnhancementAlgorithm.NoEnhancement
-    )
+    main.call(partial(_set_crs, layers, frame.crs))
+    return layers
+
+
+def attach_layers(project: QgsProject, layers: list[QgsMapLayer], group: str) -> None:
+    """Copy the layers' files into the project, and add the layers to it, switched off."""
+    for layer in layers:
+        (path, bar, options), crs = layer.source().partition("|"), layer.crs()
+        attached = project.createAttachedFile(Path(path).name)
+        try:
+            shutil.copyfile(path, attached)
+        except OSError as error:
+            raise write_error(attached) from error
+        layer.setDataSource(f"{attached}{bar}{options}", layer.name(), layer.providerType())
+        layer.setCrs(crs)
     node = project.layerTreeRoot().addGroup(group)
     node.setItemVisibilityChecked(False)
     node.setExpanded(False)
     for layer in layers:
-        layer.setCrs(crs_from_wkt(frame.crs))
         node.addLayer(project.addMapLayer(layer, False))
-    return layers
-
-
-def _attached(project: QgsProject, path: Path) -> str:
-    return str(shutil.copyfile(path, project.createAttachedFile(path.name)))
 
 
 def _raster(path: str, name: str) -> QgsRasterLayer:
     return QgsRasterLayer(path, name, "gdal", QgsRasterLayer.LayerOptions(loadDefaultStyle=False))
+
+
+def _set_crs(layers: list[QgsMapLayer], wkt: str) -> None:
+    crs = crs_from_wkt(wkt)
+    for layer in layers:
+        layer.setCrs(crs)
+
+
+def _image(path: str) -> QgsRasterLayer:
+    layer = _raster(path, "image")
+    layer.setContrastEnhancement(QgsContrastEnhancement.ContrastEnhancementAlgorithm.NoEnhancement)
+    return layer
 
 
 def _classes(path: str, frame: MapFrame) -> QgsRasterLayer:
@@ -67,7 +86,7 @@ def _classes(path: str, frame: MapFrame) -> QgsRasterLayer:
     return layer
 
 
-def _outlines(path: str, text: QgsTextFormat) -> QgsVectorLayer:
+def _outlines(path: str) -> QgsVectorLayer:
     layer = QgsVectorLayer(f"{path}|geometrytype=Polygon", "outlines", "ogr")
     zone = _edge("#ffffff", 0.55)
     zone.appendSymbolLayer(_edge("#222222", 0.25).takeSymbolLayer(0))
@@ -75,6 +94,7 @@ def _outlines(path: str, text: QgsTextFormat) -> QgsVectorLayer:
     present = layer.uniqueValues(layer.fields().lookupField("close_up"))
     categories = [QgsRendererCategory(*kind) for kind in kinds if kind[0] in present]
     layer.setRenderer(QgsCategorizedSymbolRenderer("close_up", categories))
+    text = font(7.5, bold=True)
     text.buffer().setEnabled(True)
     text.buffer().setSize(0.7)
     labels = QgsPalLayerSettings()

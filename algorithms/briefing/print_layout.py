@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
-from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from qgis.core import (
     Qgis,
-    QgsLayoutExporter,
     QgsLayoutItemLabel,
     QgsLayoutItemPicture,
     QgsLayoutSize,
+    QgsMapLayer,
     QgsPrintLayout,
     QgsProject,
     QgsTextFormat,
@@ -32,58 +31,61 @@ from ...options.briefing import (
     Text,
     shortened,
 )
-from ..sinks import write_error
+from ..main_thread import MainThread
 from .layout_map import add_map
 from .layout_table import add_table
-from .map_layers import add_map_layers
+from .map_layers import attach_layers, open_map_layers
+from .pdf import export_pdf
 from .sheet import MARGIN, Sheet, font
 
 _A4, _WHITE = (210, 297), "#ffffff"
 
 
-def add_layout(project: QgsProject, briefing: Briefing, files: MapLayers) -> QgsPrintLayout:
-    """Add the page under a name of its own, since an earlier one may have been edited."""
-    manager, title = project.layoutManager(), shortened(briefing.title, 60)
-    names = (title if number == 1 else f"{title} ({number})" for number in count(1))
+def print_briefing(
+    project: QgsProject | None, briefing: Briefing, files: MapLayers, pdf: Path, main: MainThread
+) -> None:
+    """Write the PDF, and then add its layout to the project.
+
+    A layout is a graphics scene, which only the main thread may touch. It gets short steps.
+    """
+    frame, owner = briefing.frame, project or main.call(QgsProject)
+    layers = open_map_layers(frame, files, main)
+    sheet = main.call(partial(_new_sheet, owner))
+    main.call(partial(_add_heading, sheet, briefing))
+    main.call(partial(_add_figures, sheet, briefing.figures))
+    main.call(partial(_add_photos, sheet, frame))
+    map_item = main.call(partial(add_map, sheet, frame, layers))
+    for table in briefing.tables:
+        main.call(partial(add_table, sheet, table))
+    main.call(partial(_add_paragraphs, sheet, briefing.paragraphs))
+    export_pdf(map_item, pdf, main)
+    main.call(partial(_keep, owner, sheet.layout, layers, briefing.title))
+
+
+def _new_sheet(project: QgsProject) -> Sheet:
     layout = QgsPrintLayout(project)
     layout.initializeDefaults()
+    return Sheet(layout)
+
+
+def _keep(
+    project: QgsProject, layout: QgsPrintLayout, layers: list[QgsMapLayer], title: str
+) -> None:
+    """Add the page under a name of its own, since an earlier one may have been edited."""
+    manager, title = project.layoutManager(), shortened(title, 60)
+    names = (title if number == 1 else f"{title} ({number})" for number in count(1))
     layout.setName(next(name for name in names if not manager.layoutByName(name)))
-    layers = add_map_layers(project, briefing.frame, files, layout.name(), font(7.5, bold=True))
-    sheet = Sheet(layout)
-    _add_heading(sheet, briefing)
-    _add_figures(sheet, briefing.figures)
-    _add_photos(sheet, briefing.frame)
-    add_map(sheet, briefing.frame, layers)
-    for table in briefing.tables:
-        add_table(sheet, table)
+    attach_layers(project, layers, layout.name())
+    manager.addLayout(layout)
+
+
+def _add_paragraphs(sheet: Sheet, paragraphs: list[Text]) -> None:
     sheet.top += 2
-    for text in briefing.paragraphs:
+    for text in paragraphs:
         sheet.write(text.lead, text, font(7), margins=(0, 0.2))
     # Long credits lengthen the page, which a printer scales, rather than fall off it.
     size = QgsLayoutSize(_A4[0], max(_A4[1], sheet.top + MARGIN / 2))
-    layout.pageCollection().page(0).setPageSize(size)
-    manager.addLayout(layout)
-    return layout
-
-
-def export_pdf(layout: QgsPrintLayout, path: Path) -> None:
-    settings = QgsLayoutExporter.PdfExportSettings()
-    settings.textRenderFormat = Qgis.TextRenderFormat.AlwaysText
-    settings.appendGeoreference = settings.exportMetadata = False
-    draft = path.with_name(f".{path.name}.{os.getpid()}.pdf")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        result = QgsLayoutExporter(layout).exportToPdf(str(draft), settings)
-        # Qt does not notice a full disk.
-        is_whole = b"%%EOF" in draft.read_bytes()[-9:]
-        if result != QgsLayoutExporter.ExportResult.Success or not is_whole:
-            raise write_error(path)
-        draft.replace(path)
-    except OSError as error:
-        raise write_error(path) from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+    sheet.layout.pageCollection().page(0).setPageSize(size)
 
 
 def _add_heading(sheet: Sheet, briefing: Briefing) -> None:

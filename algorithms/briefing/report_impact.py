@@ -11,13 +11,11 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsGeometry,
     QgsProcessingContext,
-    QgsProcessingFeedback,
     QgsProcessingOutputString,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
     QgsProcessingParameterString,
     QgsProcessingUtils,
-    QgsProject,
     QgsRectangle,
     QgsReferencedRectangle,
     QgsVectorLayer,
@@ -26,7 +24,6 @@ from qgis.core import (
 from ...errors import LandSiftError
 from ...options.briefing import (
     MEASURES,
-    Briefing,
     BriefingInputs,
     BriefingOptions,
     BriefingOutputs,
@@ -41,12 +38,13 @@ from ..host import tr
 from ..inputs import split_names
 from ..landcover.map_tool import MapTool, layer_or_path
 from ..landcover.points import REFERENCE_FIELD, reference_of
+from ..main_thread import MainThread
 from ..provenance import provenance_of, stored_provenance
 from ..raster_parameters import RastersParameter
 from ..tile_tool import parse_bands
 from . import layers
 from .assets import listed_assets, read_asset
-from .print_layout import add_layout, export_pdf
+from .print_layout import print_briefing
 
 _LAYER_FILES = ("image.tif", "classes.tif", "outlines.geojson")
 
@@ -54,7 +52,6 @@ _LAYER_FILES = ("image.tif", "classes.tif", "outlines.geojson")
 class ReportImpact(MapTool):
     # It reads its map as the land-cover tools do, but stands among the disaster tools.
     group, groupId, icon = DisasterTool.group, DisasterTool.groupId, DisasterTool.icon
-    _printable: tuple[Briefing, MapLayers, Path] | None = None
 
     def name(self) -> str:
         return "reportimpact"
@@ -153,23 +150,12 @@ class ReportImpact(MapTool):
         outputs = BriefingOutputs(self.file("TABLE"), self.file("COMBINED"), files if pdf else None)
         report = self.required_file("REPORT")
         briefing = self.jobs.report_impact(class_map, report, inputs, options, outputs)
-        self._printable = (briefing, files, pdf) if pdf else None
+        if pdf:
+            main = MainThread(self.feedback.isCanceled)
+            print_briefing(self.context.project(), briefing, files, pdf, main)
         summary = "; ".join(f"{figure.lead} {figure.body}" for figure in briefing.figures)
         self.feedback.pushInfo(summary)
         return {"SUMMARY": summary}
-
-    def postProcessAlgorithm(
-        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> Parameters:
-        """A layout is a graphics scene, which only the main thread may make."""
-        if self._printable:
-            (briefing, files, pdf), self._printable = self._printable, None
-            project = context.project() or QgsProject()
-            try:
-                export_pdf(add_layout(project, briefing, files), pdf)
-            except LandSiftError as error:
-                self.feedback.reportError(str(error), True)
-        return super().postProcessAlgorithm(context, feedback)
 
     def _image(self, name: str) -> RasterInput | None:
         raster = self.rasters.get(name)

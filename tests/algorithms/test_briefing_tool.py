@@ -1,13 +1,19 @@
 import json
 import subprocess
+import threading
 
 import pytest
 import shapely
+from PIL import Image
 from qgis import processing
 from qgis.core import (
     QgsApplication,
     QgsLayoutExporter,
+    QgsMapRendererCustomPainterJob,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
     QgsProcessingException,
+    QgsProcessingFeedback,
     QgsProject,
     QgsVectorLayer,
 )
@@ -15,6 +21,7 @@ from qgis.core import (
 from landsift.algorithms.briefing import assets
 from landsift.tests import delta, landscape, valley
 from landsift.tests.delta import house
+from landsift.tests.helpers import wait_until
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree")]
 TOOL, ALL, OWN = "landsift:reportimpact", "(whole map)", "(class map)"
@@ -62,6 +69,36 @@ def test_qgis_process_writes_the_page_the_pdf_and_the_table(given, tmp_path):
     text = pdf_text(tmp_path / "a.pdf")
     assert text.count("\f") == 1
     assert all(words in text for words in ("108 ha", "Unchecked", "West", "unobserved", "500 m"))
+
+
+def test_a_task_draws_the_map_of_the_pdf_off_the_main_thread(given, tmp_path, monkeypatch):
+    threads, render = [], QgsMapRendererCustomPainterJob.renderPrepared
+
+    def watched(job):
+        threads.append(threading.current_thread())
+        render(job)
+
+    monkeypatch.setattr(QgsMapRendererCustomPainterJob, "renderPrepared", watched)
+    context, feedback, ends = QgsProcessingContext(), QgsProcessingFeedback(), []
+    context.setProject(project := QgsProject.instance())
+    tool = QgsApplication.processingRegistry().algorithmById(TOOL)
+    task = QgsProcessingAlgRunnerTask(
+        tool, given | {"PDF": str(tmp_path / "a.pdf")}, context, feedback
+    )
+    task.executed.connect(lambda succeeded, _: ends.append(succeeded))
+    QgsApplication.taskManager().addTask(task)
+    wait_until(lambda: ends)
+    assert (ends, threads[0] is threading.main_thread()) == ([True], False)
+    [layout] = project.layoutManager().layouts()
+    assert layout.thread() == project.thread()
+    subprocess.run(
+        ["pdftoppm", "-r", "25.4", "-singlefile", "a.pdf", "a"], cwd=tmp_path, check=True
+    )
+    middle = layout.itemById("Map").sceneBoundingRect().center().toPoint()
+    with Image.open(tmp_path / "a.ppm") as page:
+        assert page.getpixel((middle.x() - 40, middle.y() + 20)) == pytest.approx(
+            (31, 120, 255), abs=5
+        )
 
 
 def test_the_layout_stays_in_the_saved_project_and_spares_an_edited_one(given, tmp_path):
