@@ -12,6 +12,7 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransformContext,
     QgsFeatureSource,
+    QgsFeedback,
     QgsGeometry,
     QgsPointXY,
     QgsProcessingUtils,
@@ -25,6 +26,7 @@ from ..options.spreadsheets import NoHeader, read_table
 from .features import features_of, fields_of
 from .host import tr
 from .inputs import class_name
+from .sinks import write_sink
 
 _COORDINATES = {
     "x": ("longitude", "lon", "long", "lng", "x", "easting", "point_x", "经度"),
@@ -152,12 +154,12 @@ def _layer(
         QgsProcessingUtils.generateTempFilename("a.gpkg"),
     )
     options, transforms = QgsVectorFileWriter.SaveVectorOptions(), QgsCoordinateTransformContext()
-    writer = QgsVectorFileWriter.create(
-        path, fields, Qgis.WkbType.Unknown, crs, transforms, options
-    )
-    if not writer.addFeatures(list(features_of(fields, rows))):
-        raise LandSiftError(writer.errorMessage())
-    del writer  # This closes the file.
+    shape = (fields, Qgis.WkbType.Unknown, crs, transforms, options)
+
+    def open_sink() -> tuple[QgsVectorFileWriter, str]:
+        return QgsVectorFileWriter.create(path, *shape), path
+
+    write_sink(open_sink, features_of(fields, rows), Path(path), QgsFeedback())
     layer = QgsVectorLayer(path, name, "ogr")
     layer.setCrs(crs)
     return layer

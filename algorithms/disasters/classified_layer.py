@@ -24,6 +24,7 @@ from ...options.features import MAX_FEATURES, ClassifiedFeatures, FeatureClass, 
 from ..features import features_of, fields_of
 from ..host import tr
 from ..inputs import crs_name
+from ..sinks import write_error
 from ..styles import legend_text
 
 _COLUMNS = {"class": str, "confidence": float, "change": float}
@@ -36,15 +37,18 @@ def pack(
 ) -> tuple[PackedShapes, list[int]]:
     """Write the geometries to a temporary file, and return it with the features' ids."""
     path, ids = QgsProcessingUtils.generateTempFilename("shapes.txt"), []
-    with open(path, "wb") as file:
-        for feature in features:
-            ids.append(feature.id())
-            if len(ids) > most:
-                message = tr("There are over {:,} features; select some, or go by districts.")
-                raise LandSiftError(message.format(most))
-            geometry = QgsGeometry(feature.geometry())
-            geometry.convertToStraightSegment()
-            file.write(bytes(geometry.asWkb().toHex()) + b"\n")
+    try:
+        with open(path, "wb") as file:
+            for feature in features:
+                ids.append(feature.id())
+                if len(ids) > most:
+                    message = tr("There are over {:,} features; select some, or go by districts.")
+                    raise LandSiftError(message.format(most))
+                geometry = QgsGeometry(feature.geometry())
+                geometry.convertToStraightSegment()
+                file.write(bytes(geometry.asWkb().toHex()) + b"\n")
+    except OSError as error:
+        raise write_error(path) from error
     return PackedShapes(path, crs_name(crs)), ids
 
 

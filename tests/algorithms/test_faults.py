@@ -45,13 +45,19 @@ OUTPUTS = {
     "transfersamples": {"OUTPUT": "a.tif", "POINTS": "a.shp"},
     "classifypixels": {"OUTPUT": "a.tif", "CONFIDENCE": "b.tif"},
     "updatelandcover": {"OUTPUT": "a.tif", "REPORT": "a.html", "TRANSITIONS": "a.csv"},
-    "assessaccuracy": {"REPORT": "a.html"},
+    "assessaccuracy": {"REPORT": "a.html", "TABLE": "a.csv", "MATRIX": "b.csv"},
     "fewshotclassify": {"MODEL": "a.safetensors", "OUTPUT": "a.gpkg"},
-    "fewshotsegment": {"OUTPUT": "a.tif", "POLYGONS": "a.gpkg", "AREAS": "a.csv"},
+    "fewshotsegment": {
+        "OUTPUT": "a.tif",
+        "POLYGONS": "a.gpkg",
+        "AREAS": "a.csv",
+        "CONFIDENCE": "b.tif",
+        "MODEL": "a.safetensors",
+    },
     "classifyfeatures": {"MODEL": "a.safetensors", "OUTPUT": "a.gpkg"},
     "findanomalies": {"HEATMAP": "a.tif", "OUTPUT": "a.geojson"},
     "classifyscenes": {"AREAS": "a.csv", "OUTPUT": "a.gpkg"},
-    "reportimpact": {"REPORT": "a.html", "TABLE": "a.csv"},
+    "reportimpact": {"REPORT": "a.html", "TABLE": "a.csv", "PDF": "a.pdf"},
     "trainfewshot": {"OUTPUT": "a.safetensors"},
     "trainlocalmodel": {"OUTPUT": "a.safetensors"},
     "aggregatemodels": {"OUTPUT": "a.safetensors", "REPORT": "a.html"},
@@ -165,6 +171,28 @@ def test_a_full_disk_and_a_cancel_at_a_random_moment(tool, run, plugin, tmp_path
     found = contents(tmp_path)
     assert set(whole) - {"a.tif.aux.xml"} <= set(found) <= set(whole)  # QGIS's statistics.
     assert all(now == EARLIER or len(now) > 0.9 * len(whole[name]) for name, now in found.items())
+
+
+@pytest.mark.parametrize(
+    ("tool", "output", "room"),
+    [
+        ("reportimpact", "PDF", 20_000),
+        ("fewshotsegment", "POLYGONS", 20_000),
+        ("findobjects", "OUTPUT", 20_000),
+        ("classifyfeatures", "OUTPUT", 20_000),
+        ("classifyfeatures", "OUTPUT", 20),
+    ],
+)
+def test_a_full_disk_fails_what_qgis_itself_writes(tool, output, room, run, plugin, tmp_path):
+    plugin.engine.jobs().check_outputs([], [])  # A worker started later would inherit the limit.
+    with (
+        full_disk(psutil.Process(), room),
+        pytest.raises(QgsProcessingException, match="cannot be written"),
+    ):
+        run()
+    assert (tmp_path / OUTPUTS[tool][output]).read_bytes() == EARLIER
+    assert set(contents(tmp_path)) == set(OUTPUTS[tool].values())
+    assert not QgsProject.instance().mapLayers()
 
 
 def outdate(folder):
