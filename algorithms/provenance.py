@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from qgis.core import QgsProcessingContext, QgsVectorLayer
+from qgis.core import QgsLayerMetadata, QgsProcessingContext, QgsProviderRegistry, QgsVectorLayer
 
 from ..options.provenance import PROVENANCE_TAG, Provenance
 
@@ -19,7 +19,9 @@ def record_provenance(context: QgsProcessingContext, output: str, provenance: Pr
         set_provenance(layer, provenance)
     elif (layer := _opened(output)) is not None and not _has_foreign_sidecar(output):
         set_provenance(layer, provenance)
-        layer.saveDefaultMetadata()
+        source, metadata = layer.source(), QgsLayerMetadata(layer.metadata())
+        del layer  # GDAL reads a GeoPackage without locks, which fails once another writes to it.
+        QgsProviderRegistry.instance().saveLayerMetadata("ogr", source, metadata)
 
 
 def set_provenance(layer: QgsVectorLayer, provenance: Provenance) -> None:

@@ -48,8 +48,9 @@ def outline(folder, polygons):
 @pytest.mark.parametrize(
     "polygons", ["TEMPORARY_OUTPUT", "{}/a.gpkg", "{}/a.shp", "ogr:dbname='{}/a.gpkg' table=b (g)"]
 )
-def test_outlines_carry_their_method(tmp_path, polygons):
+def test_outlines_carry_their_method(tmp_path, polygons, capfd):
     made = outline(tmp_path, polygons.format(tmp_path))
+    assert "ERROR" not in capfd.readouterr().err
     layer = made["POLYGONS"]
     found = provenance_of(QgsVectorLayer(layer) if isinstance(layer, str) else layer)
     assert found.method.endswith("It learnt from 3 examples (2 pond, 1 normal).")
