@@ -81,8 +81,11 @@ class AssessAccuracy(MapTool):
             self.take_raster("REFERENCE", layer, context)
 
     def compute(self) -> Parameters:
-        fields = self.text("CLASS_FIELD"), self.text("BEFORE_FIELD") or BEFORE_FIELD
-        reference = self.rasters.get("REFERENCE") or reference_of(self, "REFERENCE", *fields)
+        field, before = self.text("CLASS_FIELD"), self.text("BEFORE_FIELD") or BEFORE_FIELD
+        needs_before = before != BEFORE_FIELD or "OLD_MAP" in self.rasters
+        reference = self.rasters.get("REFERENCE") or reference_of(
+            self, "REFERENCE", field, before, needs_before
+        )
         if reference is None:
             raise LandSiftError(tr("The reference cannot be opened; check its path."))
         tables = map(self.file, ("TABLE", "MATRIX", "AREA_MATRIX", "CHANGE_AREAS"))

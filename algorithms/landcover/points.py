@@ -55,7 +55,7 @@ def write_points(tool: Tool, name: str, points: StratifiedPoints, *to_fill: str)
 
 
 def reference_of(
-    tool: Tool, name: str, field: str, before_field: str = BEFORE_FIELD
+    tool: Tool, name: str, field: str, before_field: str = "", needs_before: bool = False
 ) -> ReferenceSample | None:
     """Read a tool's labelled features, with their old classes and strata if they have any."""
     if (places := tool.labelled(name, field)) is None:
@@ -71,8 +71,8 @@ def reference_of(
     def read(other: str) -> dict[int, str]:
         return {} if (found := source_with(other)) is None else column(found, other)
 
-    if before_field != BEFORE_FIELD and source_with(before_field) is None:
-        raise LandSiftError(tr('The reference has no field "{}".').format(before_field))
+    if needs_before and source_with(before_field) is None:
+        raise _missing(before_field)
     return with_design(places, read, before_field)
 
 
@@ -81,10 +81,20 @@ def with_design(
     read: Callable[[str], Mapping[int, str]],
     before_field: str = BEFORE_FIELD,
 ) -> ReferenceSample:
-    """`read` returns a field's value by feature id, and nothing if there is no such field."""
-    before, strata, sizes = map(read, (before_field, _STRATUM, _STRATUM_KM2))
-    if not sizes and CHANGED_STRATUM in strata.values():  # It has too many points to be ignored.
-        raise LandSiftError(tr('The reference has no field "{}".').format(_STRATUM_KM2))
+    """`read` returns a field's value by feature id, and nothing if there is no such field.
+
+    Without `before_field`, the classes of the old date are not wanted.
+    """
+    before = read(before_field) if before_field else {}
+    strata, sizes = read(_STRATUM), read(_STRATUM_KM2)
+    if sizes and not strata:
+        raise _missing(_STRATUM)
+    # Such points were drawn to measure change, and are too many to be weighted as the others.
+    if CHANGED_STRATUM in strata.values():
+        if not sizes:
+            raise _missing(_STRATUM_KM2)
+        if before_field and not before:
+            raise _missing(before_field)
     km2: dict[str, float] = {}
     for name, size in dict.fromkeys((strata.get(key), size) for key, size in sizes.items()):
         if name and km2.setdefault(name, area := _area(size)) != area:
@@ -104,6 +114,11 @@ def column(source: QgsFeatureSource, field: str) -> dict[int, str]:
     request = QgsFeatureRequest().setSubsetOfAttributes([number])
     request.setFlags(Qgis.FeatureRequestFlag.NoGeometry)
     return {feature.id(): class_name(feature[number]) for feature in source.getFeatures(request)}
+
+
+def _missing(field: str) -> LandSiftError:
+    message = tr('The reference has no field "{}"; add it, or give it that name again.')
+    return LandSiftError(message.format(field))
 
 
 def _is_stored(tool: Tool, name: str, field: str) -> bool:

@@ -1,13 +1,15 @@
 import csv
+from pathlib import Path
 
 import pytest
 from qgis import processing
 from qgis.core import QgsProcessingException, QgsVectorLayer, edit
 
 from landsift.tests.helpers import UTM, outline
-from landsift.tests.landscape import THIRTY_METRES, layout, read, write
+from landsift.tests.landscape import THIRTY_METRES, Landscape, layout, read, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plugin", "qgis_new_project")]
+STORED = Path(__file__).with_name("format_1") / "points.csv"
 
 
 def rows_of(path):
@@ -68,3 +70,28 @@ def test_labelled_points_give_the_changed_area_and_the_tables(land, name):
     assert rows_of(found["CHANGE_AREAS"])["20"]["to"] == "80"
     with pytest.raises(QgsProcessingException, match='no field "then"'):
         processing.run("landsift:assessaccuracy", given | {"BEFORE_FIELD": "then"})
+
+
+@pytest.fixture
+def assess(tmp_path):
+    """Assess a map with the stored points, after one change to their text."""
+    mapped = str(write(tmp_path / "map.tif", Landscape(tmp_path).truth))
+
+    def run(old="", new="", **values):
+        (points := tmp_path / "points.csv").write_text(STORED.read_text().replace(old, new))
+        given = {"MAP": mapped, "REFERENCE": str(points)}
+        return processing.run("landsift:assessaccuracy", given | values)
+
+    return run
+
+
+def test_stored_points_give_the_changed_area_also_from_a_field_of_another_name(assess):
+    assert assess()["CHANGED_KM2"] == pytest.approx(0.27, rel=0.01)
+    renamed = assess("ref_before", "in 2010", BEFORE_FIELD="in 2010")
+    assert renamed["CHANGED_KM2"] == pytest.approx(0.27, rel=0.01)
+
+
+@pytest.mark.parametrize("field", ["ref_before", "stratum", "strat_km2"])
+def test_a_renamed_field_of_drawn_points_is_missed(assess, field):
+    with pytest.raises(QgsProcessingException, match=f'no field "{field}"'):
+        assess(field, "mine")
