@@ -23,8 +23,8 @@ from qgis.PyQt.QtGui import QColor
 
 from ..engine import samples
 from ..engine.samples import AERIAL, LAND_COVER, LANDSAT
+from .saved_choices import PROJECT_SCOPE
 
-_SCOPE = "landsift"
 LEGEND = "raleigh-legend.csv"
 # The picture comes without its place. This is the corner of the square kilometre that holds it.
 _CRS, _LEFT, _TOP, _PIXEL = "EPSG:32612", 528_000, 4_979_000, 0.1
@@ -70,14 +70,14 @@ def write_project(path: Path) -> None:
         node = project.layerTreeRoot().insertLayer(0, project.addMapLayer(layer, False))
         node.setExpanded(False)
         node.setItemVisibilityChecked(name in (AERIAL, LANDSAT))
-        project.writeEntry(_SCOPE, _key(name), layer.id())
+        project.writeEntry(PROJECT_SCOPE, _key(name), layer.id())
     project.write(str(path))
 
 
 def sample_layer(name: str) -> QgsMapLayer | None:
     """Return the layer of one of the example's files, if the open project is the example."""
     project = QgsProject.instance()
-    return project.mapLayer(project.readEntry(_SCOPE, _key(name))[0])
+    return project.mapLayer(project.readEntry(PROJECT_SCOPE, _key(name))[0])
 
 
 def _key(name: str) -> str:

@@ -11,7 +11,7 @@ from qgis.PyQt.QtWidgets import QComboBox, QLineEdit, QSpinBox, QWidget
 
 from .layers import optional_layer_box
 
-_SCOPE = "landsift"
+PROJECT_SCOPE = "landsift"
 
 
 class SavedChoices(QObject):
@@ -31,13 +31,15 @@ class SavedChoices(QObject):
         project = QgsProject.instance()
         for key, widget in self._widgets.items():
             if _value(widget) == self._defaults[key]:
-                project.removeEntry(_SCOPE, key)
+                project.removeEntry(PROJECT_SCOPE, key)
             else:
-                project.writeEntry(_SCOPE, key, _value(widget))
+                project.writeEntry(PROJECT_SCOPE, key, _value(widget))
 
     def _restore(self) -> None:
         for key, widget in self._widgets.items():
-            _set(widget, QgsProject.instance().readEntry(_SCOPE, key, self._defaults[key])[0])
+            _set(
+                widget, QgsProject.instance().readEntry(PROJECT_SCOPE, key, self._defaults[key])[0]
+            )
 
 
 def layer_box(kinds: Qgis.LayerFilter, tip: str = "") -> QgsMapLayerComboBox:

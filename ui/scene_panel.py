@@ -17,11 +17,12 @@ from ..options.outlines import OutlineScene
 from ..options.scenes import SCENE_GRID, SceneInput
 from .layers import optional_layer_box, shown_bands
 from .result_layers import hide_results
+from .saved_choices import PROJECT_SCOPE
 
 # How QGIS draws imagery. A palette or a colour ramp is a result or a map.
 _IMAGE_RENDERERS = ("multibandcolor", "singlebandgray")
 _OUTLINES, _FEATURES, _TILES = range(3)
-_KIND_ENTRY, _FEATURES_PROPERTY = ("landsift", "disasters/kind"), "landsift/features"
+_KIND_ENTRY, _FEATURES_PROPERTY = (PROJECT_SCOPE, "disasters/kind"), "landsift/features"
 
 
 class ScenePanel(QWidget):

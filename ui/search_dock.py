@@ -28,12 +28,13 @@ from .objects_panel import ObjectsPanel
 from .query_panel import is_adding
 from .rectangle_tool import RectangleTool
 from .result_layers import hide_results, set_shown
+from .saved_choices import PROJECT_SCOPE
 from .search_marks import SAVED_EXAMPLES, VIEW, SearchMarks
 from .similar_panel import SimilarPanel
 from .status import Status, confirm
 
 # The project's entries for the layer that was last marked, and for the page that was open.
-_SCOPE, _LAYER, _PAGE = "LandSift", "search/layer", "search/page"
+_LAYER, _PAGE = "search/layer", "search/page"
 # How near to an earlier click another one takes it back.
 _CLICK_PIXELS = 6
 
@@ -269,14 +270,14 @@ class SearchDock(QgsDockWidget):
 
     def _remember(self) -> None:
         if self.marks.image is not None:
-            QgsProject.instance().writeEntry(_SCOPE, _LAYER, self._image_id)
-            QgsProject.instance().writeEntry(_SCOPE, _PAGE, self.pages.currentIndex())
+            QgsProject.instance().writeEntry(PROJECT_SCOPE, _LAYER, self._image_id)
+            QgsProject.instance().writeEntry(PROJECT_SCOPE, _PAGE, self.pages.currentIndex())
 
     def _resume(self) -> None:
         """Go back to where the search of a reopened project was left."""
         project = QgsProject.instance()
-        page = project.readNumEntry(_SCOPE, _PAGE)[0]
-        if image := project.mapLayer(project.readEntry(_SCOPE, _LAYER)[0]):
+        page = project.readNumEntry(PROJECT_SCOPE, _PAGE)[0]
+        if image := project.mapLayer(project.readEntry(PROJECT_SCOPE, _LAYER)[0]):
             self.layers.setLayer(image)
         self._follow_layer()
         self._take_up_layer()
