@@ -32,6 +32,7 @@ from .landcover_dock import LandCoverDock
 from .manual_window import ManualWindow
 from .search_dock import SearchDock
 from .setup_dialog import SetupDialog
+from .temporary_marks import TemporaryMarkRemover
 
 # Long enough to be noticed after QGIS has started. The toolbar offers Set up afterwards.
 _SETUP_MESSAGE_SECONDS = 20
@@ -47,6 +48,7 @@ class Desktop:
             "disasters": DisasterDock(canvas, engine, window),
             "federation": FederationDock(engine, window),
         }
+        self._mark_remover = TemporaryMarkRemover(iface.layerTreeView())
         self.manual = ManualWindow(window)
         QDesktopServices.setUrlHandler(SCHEME, self.manual, "open_url")
         self.example = ExampleOpener(
@@ -94,6 +96,7 @@ class Desktop:
             self.setup,
             self.manual,
             self.example,
+            self._mark_remover,
             *self.docks.values(),
         ):
             widget.deleteLater()

@@ -109,6 +109,13 @@ def test_raleighs_water_is_outlined_and_briefed(desktop, folder):
     enter(dock.classes.name.lineEdit(), "water")
     wait_until(lambda: dock.is_up_to_date and layer("Classes"))
     picture("tutorial-disasters")
+    view, root = qgis.utils.iface.layerTreeView(), project().layerTreeRoot()
+
+    def is_called_temporary(name):
+        return any("Temporary" in each.toolTip() for each in view.indicators(root.findLayer(name)))
+
+    wait_until(lambda: not any(is_called_temporary(layer(n)) for n in ("Examples", "Classes")), 5)
+    assert is_called_temporary(layer("Raleigh 2000"))  # The test's folder is a temporary one.
     km2 = number_in(dock.classes.list.item(0).text(), r"\({} km²")
     assert km2 == promised("disasters", r"water \({} km²"), km2
     with mock.patch("landsift.ui.tool_dialogs.QDesktopServices") as services:
