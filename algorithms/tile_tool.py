@@ -64,6 +64,16 @@ class TileTool(RasterTool):
         size = self.integer("TILE_SIZE") or None
         return GridOptions(size, self.number("OVERLAP"), self.integer("LEVELS"))
 
+    def add_scheduler(self) -> None:
+        self.add(
+            QgsProcessingParameterString("SCHEDULER", tr("Dask scheduler"), optional=True),
+            tr("Such as tls://head:8786. Its workers must see the imagery at the same paths."),
+            advanced=True,
+        )
+
+    def scheduler(self) -> str | None:
+        return self.text("SCHEDULER") or None
+
     def add_encoder(self) -> None:
         hint = tr("Its weights are downloaded from huggingface.co on first use.")
         self.add_choice("ENCODER", tr("Encoder"), list(PRESETS), advanced=True, hint=hint)

@@ -46,14 +46,22 @@ class ArrayCache(Cache[NDArray[Any]]):
 
     def get(self, key: Hashable, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
         def load() -> NDArray[Any]:
-            path = cache_folder(key) / "array.npy"
             with suppress(OSError, ValueError, EOFError):
-                return np.asarray(np.load(path))
-            np.save(content := io.BytesIO(), array := compute())
-            write_atomically(path, content.getbuffer())
+                return np.asarray(np.load(self._path(key)))
+            self.store(key, array := compute())
             return array
 
         return super().get(key, load)
+
+    def store(self, key: Hashable, array: NDArray[Any]) -> None:
+        np.save(content := io.BytesIO(), array)
+        write_atomically(self._path(key), content.getbuffer())
+
+    def is_stored(self, key: Hashable) -> bool:
+        return self._path(key).exists()
+
+    def _path(self, key: Hashable) -> Path:
+        return cache_folder(key) / "array.npy"
 
 
 def trim_cache() -> None:

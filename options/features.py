@@ -33,6 +33,7 @@ class FeatureOptions:
         saved_model: A file from an earlier run, in place of examples and names.
         evidence: One of `FEATURES`. The first adds the encoder where pixels are fine enough.
         area: Features that do not touch these polygons are unobserved.
+        scheduler: The address of a Dask scheduler, whose workers then run the encoder.
     """
 
     names: tuple[str, ...] = ()
@@ -40,6 +41,7 @@ class FeatureOptions:
     saved_model: str | None = None
     evidence: str = FEATURES[0]
     area: tuple[Region, ...] = ()
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("kind of evidence", self.evidence, FEATURES)

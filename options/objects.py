@@ -24,6 +24,7 @@ class ObjectOptions:
         index: A search index of the image, by which ground that cannot match is skipped.
         saved_examples: A file from an earlier run, in place of examples or beside them.
         with_rejected: Also list the objects that score under the threshold.
+        scheduler: The address of a Dask scheduler, whose workers then run the networks.
     """
 
     threshold: float | None = None
@@ -32,6 +33,7 @@ class ObjectOptions:
     index: str | None = None
     saved_examples: str | None = None
     with_rejected: bool = False
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         THRESHOLD.check(self.threshold)

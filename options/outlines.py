@@ -47,6 +47,7 @@ class OutlineOptions:
         features: One of `FEATURES`. The first adds the encoder where pixels are fine enough.
         mapping_unit: The smallest patch that is kept, in pixels. None suits the pixel size.
         area: Only these polygons are mapped. Classes are still learnt from the whole image.
+        scheduler: The address of a Dask scheduler, whose workers then run the encoder.
     """
 
     names: tuple[str, ...] = ()
@@ -55,6 +56,7 @@ class OutlineOptions:
     features: str = FEATURES[0]
     mapping_unit: int | None = None
     area: tuple[Region, ...] = ()
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("kind of features", self.features, FEATURES)

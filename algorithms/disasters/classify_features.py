@@ -56,6 +56,7 @@ class ClassifyFeatures(EvidenceTool):
         self.add(QgsProcessingParameterFeatureSource("FEATURES", label, [kind]))
         self.add_evidence(tr("Marks: points or polygons on some of the features"))
         self.add_encoder_choice("EVIDENCE", tr("Evidence"))
+        self.add_scheduler()
         self.add(QgsProcessingParameterFeatureSink("OUTPUT", tr("Classified features"), kind))
         self.add(
             QgsProcessingParameterFeatureSink(
@@ -79,6 +80,7 @@ class ClassifyFeatures(EvidenceTool):
             self.path("SAVED_MODEL"),
             self.choice("EVIDENCE"),
             self.area(),
+            self.scheduler(),
         )
         model = self.file("MODEL")
         found = self.jobs.classify_features(scene, shapes, places, options, model, elsewhere)

@@ -50,6 +50,7 @@ class FewShotSegment(EvidenceTool):
         self.add_encoder_choice("FEATURES", tr("Features"))
         label = tr("Minimum mapping unit (pixels)")
         self.add(number_parameter("MAPPING_UNIT", label, MAPPING_UNIT, None), advanced=True)
+        self.add_scheduler()
         self.add_output("OUTPUT", tr("Class map"))
         self.add(
             QgsProcessingParameterFeatureSink(
@@ -70,6 +71,7 @@ class FewShotSegment(EvidenceTool):
             self.choice("FEATURES"),
             self.integer("MAPPING_UNIT") or None,
             self.area(),
+            self.scheduler(),
         )
         output = self.required_output("OUTPUT")
         outputs = OutlineOutputs(

@@ -69,6 +69,7 @@ class FindObjects(SearchTool):
         self.add_mask("MASK", tr("Cloud mask"), advanced=True)
         self.add_bands_and_area()
         self.add_online_options()
+        self.add_scheduler()
         self.add(
             QgsProcessingParameterFeatureSink("OUTPUT", tr("Objects"), kinds.VectorAnyGeometry)
         )
@@ -85,6 +86,7 @@ class FindObjects(SearchTool):
             self.area(),
             self.path("INDEX"),
             self.path("SAVED_MODEL"),
+            scheduler=self.scheduler(),
         )
         examples, negatives = self.regions("EXAMPLES"), self.regions("NEGATIVES")
         found = self.jobs.find_objects(image, examples, negatives, options, self.file("MODEL"))

@@ -9,7 +9,6 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingParameterFile,
-    QgsProcessingParameterString,
     QgsRasterLayer,
 )
 from qgis.PyQt.QtGui import QIcon
@@ -48,16 +47,6 @@ class IndexTool(SearchTool):
     def add_hash(self) -> None:
         hint = tr("planes, radon, integer, or a file from Train hash. Without labels, keep planes.")
         self.add_file("HASH", tr("Hash"), hint=hint, advanced=True)
-
-    def add_scheduler(self) -> None:
-        self.add(
-            QgsProcessingParameterString("SCHEDULER", tr("Dask scheduler"), optional=True),
-            tr("Such as tls://head:8786. Its workers must see the imagery at the same paths."),
-            advanced=True,
-        )
-
-    def scheduler(self) -> str | None:
-        return self.text("SCHEDULER") or None
 
     def read_layers(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         bands = parse_bands(self.parameterAsString(parameters, "BANDS", context))

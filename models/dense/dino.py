@@ -30,6 +30,9 @@ STD = np.array([0.229, 0.224, 0.225], np.float32)
 Network = Callable[[NDArray[np.uint8]], Vectors]
 """From (n, 280, 280, 3) RGB bytes to (n, 20, 20, 384) tokens. Any thread may call it."""
 
+loading = threading.Lock()
+"""Without it, each thread of a cluster's worker would load a network of its own."""
+
 
 def is_installed() -> bool:
     """Tell the full build from the light one."""
@@ -37,8 +40,9 @@ def is_installed() -> bool:
 
 
 def load_dino(progress: Progress) -> Network:
-    weights, device = find_weights(IDENTITY, progress), best_device(progress)
-    return integer_network(weights) if device == "cpu" else torch_network(weights, device)
+    with loading:
+        weights, device = find_weights(IDENTITY, progress), best_device(progress)
+        return integer_network(weights) if device == "cpu" else torch_network(weights, device)
 
 
 def one_core_session(graph: Path) -> Any:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Executor
 from contextlib import ExitStack
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
@@ -30,6 +31,8 @@ from .dino import IDENTITY, PATCH, SIDE, WIDTH, Network, load_dino
 
 # Neighbouring windows share this many patches, over which one fades into the other.
 _OVERLAP = 4
+# DINO's are 300 kB each: three rows of them across a mosaic of 20,000 pixels.
+_WINDOWS_IN_MEMORY = 160
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,14 @@ class PatchEncoder:
         fade = np.minimum(rising, rising[::-1]).clip(max=_OVERLAP + 1)
         return np.asarray(np.outer(fade, fade)[..., None] / (_OVERLAP + 1) ** 2, np.float32)
 
+    def in_memory(self) -> PatchEncoder:
+        """Return it with a cache of its own, for one of the tasks that a cluster's worker runs."""
+        return replace(self, windows=Cache(_WINDOWS_IN_MEMORY))
+
 
 _RECIPE = ("dense-1", IDENTITY.revision, SIDE, _OVERLAP)
-# Windows are 300 kB each: three rows of them across a mosaic of 20,000 pixels.
-DINO = PatchEncoder(load_dino, PATCH, SIDE, WIDTH, _RECIPE, ArrayCache(160))
+DINO_WINDOWS = ArrayCache(_WINDOWS_IN_MEMORY)
+DINO = PatchEncoder(load_dino, PATCH, SIDE, WIDTH, _RECIPE, DINO_WINDOWS)
 STRIDE = DINO.stride
 _means: Cache[Vectors] = Cache(160)
 
@@ -95,6 +102,8 @@ class DenseFeatures(ExitStack):
         super().__init__()
         self.picture, self.patch, self._progress = picture, patch, progress
         self.encoder = encoder
+        # The thread that loads the network must know, as this one does, if the GPU has failed.
+        self._context = copy_context()
         self.key = (encoder.recipe, picture, tuple(map(file_version, picture.paths)), patch)
         self._reader = self.enter_context(RasterReader(picture, VISUAL))
         self._turn, self._locks = threading.Lock(), [threading.Lock() for _ in range(64)]
@@ -119,7 +128,7 @@ class DenseFeatures(ExitStack):
         for y, x in product(self._starts(top, bottom, 0)[::-1], self._starts(left, right, 1)[::-1]):
             part = np.s_[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
             place = np.s_[max(y - top, 0) : y - top + side, max(x - left, 0) : x - left + side]
-            total[place] += self._window(y, x)[part] * fade[part]
+            total[place] += self.window(y, x)[part] * fade[part]
             weight[place] += fade[part]
         return np.asarray((total / weight)[np.ix_(rows - top, columns - left)])
 
@@ -133,7 +142,7 @@ class DenseFeatures(ExitStack):
         side, stride = self.encoder.side, self.encoder.stride
         corner = np.round((first + last + 1 - side) / 2 / stride).astype(int) * stride
         corner = corner.clip(0, [self._starts(0, n, a)[-1] for a, n in enumerate(self._cells)])
-        tokens = self._window(*(start := corner.tolist()))
+        tokens = self.window(*(start := corner.tolist()))
         mean = _means.get((self.key, *start), lambda: tokens.mean(axis=(0, 1), dtype=np.float32))
         if (first < corner).any() or (last >= corner + side).any():
             corner, (height, width) = first, last + 1 - first
@@ -142,11 +151,25 @@ class DenseFeatures(ExitStack):
 
     def prepare(self, cells: Iterable[Window], pool: Executor) -> None:
         """Encode side by side the windows that `read` needs for these patches."""
-        places: set[tuple[int, int]] = set()
-        for (top, bottom), (left, right) in (window.toranges() for window in cells):
-            places.update(product(self._starts(top, bottom, 0), self._starts(left, right, 1)))
-        for _ in pool.map(lambda place: self._window(*place), sorted(places)):
+        for _ in pool.map(lambda corner: self.window(*corner), self.corners_under(cells)):
             pass
+
+    def corners_under(self, cells: Iterable[Window]) -> list[tuple[int, int]]:
+        """Return the first row and column of each window that holds some of these patches."""
+        corners: set[tuple[int, int]] = set()
+        for (top, bottom), (left, right) in (window.toranges() for window in cells):
+            corners.update(product(self._starts(top, bottom, 0), self._starts(left, right, 1)))
+        return sorted(corners)
+
+    def key_of(self, row: int, column: int) -> Hashable:
+        return self.key, row, column
+
+    def window(self, row: int, column: int) -> NDArray[Any]:
+        """Return (side, side, width) for the window that begins at this patch."""
+        # Two threads that want one window must not both encode it.
+        with self._locks[hash((row, column)) % len(self._locks)]:
+            encode = partial(self._encode, row, column)
+            return self.encoder.windows.get(self.key_of(row, column), encode)
 
     def _starts(self, start: int, stop: int, axis: int) -> range:
         """Return the first patch of each window that holds some of these."""
@@ -154,12 +177,6 @@ class DenseFeatures(ExitStack):
         last = max(-(-(self._cells[axis] - side) // stride), 0)
         first = max((start - side) // stride + 1, 0)
         return range(first * stride, min((stop - 1) // stride, last) * stride + 1, stride)
-
-    def _window(self, row: int, column: int) -> NDArray[Any]:
-        # Two threads that want one window must not both encode it.
-        with self._locks[hash((row, column)) % len(self._locks)]:
-            key = (self.key, row, column)
-            return self.encoder.windows.get(key, partial(self._encode, row, column))
 
     def _encode(self, row: int, column: int) -> NDArray[np.float16]:
         grid, patch = self.picture.grid, self.patch
@@ -178,8 +195,9 @@ class DenseFeatures(ExitStack):
 
     @cached_property
     def _network(self) -> Network:
-        self.callback(trim_cache)
-        return self.encoder.load(self._progress)
+        if isinstance(self.encoder.windows, ArrayCache):
+            self.callback(trim_cache)
+        return self._context.run(self.encoder.load, self._progress)
 
 
 def interpolate(values: Vectors, rows: NDArray[Any], columns: NDArray[Any]) -> Vectors:

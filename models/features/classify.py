@@ -118,7 +118,8 @@ class _Job:
     def _table(self, recipe: Recipe, with_encoder: bool, metres: float | None) -> Table:
         scene = self._scene
         scene.patch = _patch(scene, self.shapes, metres)
-        if not len((table := tabulate(scene, self._wanted, recipe, with_encoder)).rows):
+        table = tabulate(scene, self._wanted, recipe, with_encoder, self._options.scheduler)
+        if not len(table.rows):
             raise LandSiftError(
                 f'No feature lies on clear ground of "{scene.dates.after.name}"; '
                 "check their CRS, or choose their image."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,10 +65,12 @@ class Pooled:
         return Pooled(*(table[rows] for table in vars(self).values()))
 
 
-def pool(scene: Scene, shapes: Shapes, recipe: Recipe, with_encoder: bool) -> Pooled:
+def pool(
+    scene: Scene, shapes: Shapes, recipe: Recipe, with_encoder: bool, scheduler: str | None
+) -> Pooled:
     """Only the ground under the features is read and encoded."""
     recipe = replace(recipe, token_axes=None)
-    return _Pooling(scene, recipe, with_encoder).run(shapes)
+    return _Pooling(scene, recipe, with_encoder).run(shapes, scheduler)
 
 
 @dataclass(frozen=True)
@@ -96,10 +99,12 @@ class _Pooling:
         for kind in recipe.kinds:
             scene.rule(kind)
 
-    def run(self, shapes: Shapes) -> Pooled:
+    def run(self, shapes: Shapes, scheduler: str | None) -> Pooled:
         geometries = shapely.transform(shapes.geometries, lambda xy: xy / self._shrink)
         pieces = Pieces.of(geometries, self._grid.outline)
         groups, total = self._by_block(pieces), self._blank(len(geometries))
+        if scheduler:
+            self._scene.encode_on(scheduler, self._reached(pieces), bool(self._dense))
 
         def compute(block: Block) -> Layers:
             members = groups[block.window.flatten()]
@@ -116,6 +121,13 @@ class _Pooling:
         for table in (total.spectra, total.margins, total.tokens, total.measures):
             table /= np.maximum(total.seen, 1e-3)
         return replace(total, seen=total.seen[:, 0])
+
+    def _reached(self, pieces: Pieces) -> Iterator[Window]:
+        """Yield the scene's pixels that each piece may lie on, however far the dates are apart."""
+        reach = self._reach * (BEFORE in self._dense) + 1
+        for left, top, right, bottom in shapely.bounds(pieces.polygons).astype(int).tolist():
+            window = grown(Window(left, top, right - left, bottom - top), reach)
+            yield Window(*(side * self._shrink for side in window.flatten()))
 
     def _blank(self, count: int) -> Pooled:
         has_before = BEFORE in self._scene.dates.rasters

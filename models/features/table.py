@@ -50,14 +50,18 @@ def group_widths(recipe: Recipe) -> tuple[int, int, int]:
     return 2 * recipe.plane_count, TOKEN_FEATURES * (recipe.token_axes is not None), has_before
 
 
-def tabulate(scene: Scene, shapes: Shapes, recipe: Recipe, with_encoder: bool) -> Table:
+def tabulate(
+    scene: Scene, shapes: Shapes, recipe: Recipe, with_encoder: bool, scheduler: str | None = None
+) -> Table:
     """A recipe without token axes gets those of these features."""
     key = (scene.key, scene.patch, shapes.key, recipe.key, with_encoder)
-    return _tables.get(key, lambda: _tabulate(scene, shapes, recipe, with_encoder))
+    return _tables.get(key, lambda: _tabulate(scene, shapes, recipe, with_encoder, scheduler))
 
 
-def _tabulate(scene: Scene, shapes: Shapes, recipe: Recipe, with_encoder: bool) -> Table:
-    pooled = pool(scene, shapes, recipe, with_encoder)
+def _tabulate(
+    scene: Scene, shapes: Shapes, recipe: Recipe, with_encoder: bool, scheduler: str | None
+) -> Table:
+    pooled = pool(scene, shapes, recipe, with_encoder, scheduler)
     rows = np.flatnonzero(pooled.observed)
     pooled, looks = pooled[rows], np.zeros((len(rows), 0), np.float32)
     if with_encoder and recipe.token_axes is None and len(rows):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import uuid
 from contextlib import AbstractContextManager
@@ -15,6 +16,7 @@ from ..encoders.device import best_device
 from .blocks import Block, BlockEncoder, Encoded
 from .executor import TileExecutor
 from .manifest import Contents
+from .sources import Source
 
 # A multiple of every encoder's batch. At a second or two of work, it dwarfs Dask's cost per task.
 _BLOCK_TILES = 128
@@ -30,11 +32,17 @@ def tile_executor(
 
     def task_of(block: Block) -> Task[Encoded]:
         sources = (contents.sources[number] for number in block.rasters)
-        # A VRT's thousands of members would outweigh the block.
-        files = {s.scene.path: replace(s, files=s.files[:1]).is_unchanged for s in sources}
+        files = {source.scene.path: _without_members(source).is_unchanged for source in sources}
         return Task(partial(_encode, block, recipe, build), files)
 
     return cluster_executor(address, _BLOCK_TILES, task_of, progress)
+
+
+def _without_members(source: Source) -> Source:
+    """A VRT's thousands of members would outweigh the block. A mask left out would seem new."""
+    mask = f"{os.path.basename(source.scene.path)}.msk"
+    files = (*source.files[:1], *(file for file in source.files if file.name == mask))
+    return replace(source, files=files)
 
 
 def _encode(block: Block, contents: Contents, build: str) -> Encoded:

@@ -68,7 +68,7 @@ def find_objects(
         picture, examples, negatives, options.saved_examples, warn, progress
     ) as search:
         scene = search.scene
-        _first_round(search, area := scaled(area, 1 / scene.patch), index, warn)
+        _first_round(search, area := scaled(area, 1 / scene.patch), index, options.scheduler, warn)
         outlines, scores = _second_round(search, area, warn)
         threshold = best_threshold(scores) if options.threshold is None else options.threshold
         if not options.with_rejected:
@@ -86,7 +86,9 @@ def _area(picture: Raster, regions: Sequence[Region]) -> shapely.Geometry:
     return area
 
 
-def _first_round(search: Search, area: shapely.Geometry, index: Index | None, warn: Warn) -> None:
+def _first_round(
+    search: Search, area: shapely.Geometry, index: Index | None, scheduler: str | None, warn: Warn
+) -> None:
     scene, blocks = search.scene, blocks_in(area)
     tiers = [blocks]
     if index is not None and search.examples:
@@ -96,6 +98,8 @@ def _first_round(search: Search, area: shapely.Geometry, index: Index | None, wa
     scene.progress(0, "Outlining candidates")
     queue = counted(chain(*tiers), len(blocks), "blocks", scene.progress)
     for number, tier in enumerate(tiers):
+        if scheduler:
+            search.propose_on(scheduler, tier)
         # The first tier holds the examples, so it says nothing about the rest.
         if not search.learn(islice(queue, len(tier))) and number:
             break

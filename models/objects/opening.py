@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import shapely
-from threadpoolctl import ThreadpoolController
 
 from ...cache import Cache
 from ...errors import LandSiftError
@@ -23,7 +22,7 @@ from .descriptors import DESCRIPTOR
 from .examples import boxes_round
 from .marks import Warn, patch_for, place_marks, rounded_patch
 from .saved import read_examples, resized
-from .scene import Scene, scaled
+from .scene import Scene, encoder_pool, scaled
 from .search import Marks, Search
 
 # Where there are only points, this many set the scale. Later ones correct the result.
@@ -50,7 +49,7 @@ def open_search(
         )
     wrong = place_marks(picture, negatives, "negative", warn)
     drawn, clicked = [s for s in placed if s.area], [s for s in placed if not s.area]
-    with _libraries().limit(limits=1), ThreadPoolExecutor(core_count()) as pool:
+    with encoder_pool(core_count()) as pool:
         if not (drawn or saved):
             drawn = _guessed_boxes(picture, clicked[:_GUIDING_POINTS], pool, progress)
             clicked = clicked[_GUIDING_POINTS:]
@@ -62,12 +61,6 @@ def open_search(
         shapes = (scaled(np.array(s, object), 1 / patch).tolist() for s in (drawn, clicked, wrong))
         with Scene(picture, patch, pool, progress) as scene:
             yield Search(scene, Marks(*shapes, *known))
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    """NumPy's threads would spin beside the encoders'. Finding them takes a third of a click."""
-    return ThreadpoolController()
 
 
 def _guessed_boxes(

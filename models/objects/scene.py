@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from concurrent.futures import Executor
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from affine import Affine
 from numpy.typing import NDArray
 from PIL import Image
 from rasterio.windows import Window
+from threadpoolctl import ThreadpoolController
 
 from ...imagery.picture import read_picture
 from ...imagery.raster import Raster
@@ -25,7 +26,7 @@ from ...imagery.stretch import fit_stretches
 from ...imagery.validity import Mask
 from ...options.inputs import ImageInput
 from ...progress import Progress
-from ..dense.features import DenseFeatures, picture_of
+from ..dense.features import DINO, DenseFeatures, picture_of
 from ..sam.mask_decoder import DETAIL
 from ..sam.masks import Masks, predict_masks
 from ..sam.network import SAM, load_sam
@@ -56,14 +57,37 @@ def _square_picture(image: ImageInput) -> Raster:
     return picture.on(replace(grid, transform=transform, width=width))
 
 
-class Scene(ExitStack):
-    """Places are in patches of `patch` pixels. `key` changes with anything that changes them."""
+@contextmanager
+def encoder_pool(threads: int) -> Iterator[Executor]:
+    with _libraries().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        yield pool
 
-    def __init__(self, picture: Raster, patch: int, pool: Executor, progress: Progress) -> None:
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """NumPy's threads would spin beside the encoders'. Finding them takes a third of a click."""
+    return ThreadpoolController()
+
+
+class Scene(ExitStack):
+    """Places are in patches of `patch` pixels. `key` changes with anything that changes them.
+
+    With `in_memory`, its tokens are kept apart from the caches of the process and the disk.
+    """
+
+    def __init__(
+        self,
+        picture: Raster,
+        patch: int,
+        pool: Executor,
+        progress: Progress,
+        in_memory: bool = False,
+    ) -> None:
         super().__init__()
         self.picture, self.patch, self.pool, self.progress = picture, patch, pool, progress
-        self.dino = self.enter_context(DenseFeatures(picture, patch, progress))
-        self._sam = self.enter_context(DenseFeatures(picture, patch, progress, SAM))
+        dino, sam = (DINO.in_memory(), SAM.in_memory()) if in_memory else (DINO, SAM)
+        self.dino = self.enter_context(DenseFeatures(picture, patch, progress, dino))
+        self._sam = self.enter_context(DenseFeatures(picture, patch, progress, sam))
         self._reader = self.enter_context(RasterReader(picture, VISUAL))
         self.key = (self.dino.key, SAM.recipe)
         self.cells = Window(0, 0, -(-picture.grid.width // patch), -(-picture.grid.height // patch))

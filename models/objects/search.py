@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,6 +19,7 @@ from ..disk_cache import ArrayCache, trim_cache
 from ..vectors import Vectors
 from .background import background_of
 from .candidates import Candidates
+from .cluster import propose_on_cluster
 from .corrections import Corrections
 from .descriptors import Descriptors, shifted
 from .examples import Example, clicked_example, drawn_examples
@@ -85,6 +86,12 @@ class Search:
         self._wrong = shapely.STRtree(marks.negatives)
         self._searched: list[Window] = []
 
+    def propose_on(self, scheduler: str, blocks: Iterable[Window]) -> None:
+        """Have a Dask cluster make the candidates that `learn` will ask for."""
+        self.scene.callback(trim_cache)
+        keys = {block: self._key_of(block) for block in blocks}
+        propose_on_cluster(scheduler, self.scene, self._proposer, _stored, keys)
+
     def learn(self, blocks: Iterable[Window]) -> bool:
         """Run the first round, and tell whether it found a likely object."""
         has_found = False
@@ -125,13 +132,16 @@ class Search:
         )
 
     def candidates(self, block: Window) -> Candidates | None:
-        key = (self._key, block.flatten())
+        key = self._key_of(block)
 
         def load() -> Candidates | None:
             records = _stored.get(key, partial(self._proposer.in_block, self.scene, block))
             return Candidates(records, self._background) if len(records) else None
 
         return _candidates.get(key, load)
+
+    def _key_of(self, block: Window) -> Hashable:
+        return self._key, block.flatten()
 
     def _corrections(self) -> Corrections:
         about, clicks = np.concatenate([self._positives, self._negatives]), len(self._marks.clicked)

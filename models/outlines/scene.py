@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -18,6 +18,7 @@ from ...imagery.sources.describe import remembered
 from ...options.encoder import RGB
 from ...options.outlines import OutlineScene
 from ...progress import Progress, counted
+from ..dense.cluster import encode_on_cluster
 from ..dense.dino import WIDTH
 from ..dense.features import STRIDE, DenseFeatures, picture_of
 from ..landcover.block import Block, Planes
@@ -199,6 +200,15 @@ class Scene(ExitStack):
             picture = _pictures.get((self.key, name), partial(picture_of, raster))
             features[name] = self.enter_context(DenseFeatures(picture, self.patch, self.progress))
         return features
+
+    def encode_on(self, scheduler: str, windows: Iterable[Window], with_encoder: bool) -> None:
+        """Have a Dask cluster compute the tokens of these pixels, at each date."""
+        if not with_encoder:
+            self.progress(0, "The cluster is not needed: spectra are quick to read here")
+            return
+        cells = [*map(self.dense[AFTER].cells_under, windows)]
+        for dense in self.dense.values():
+            encode_on_cluster(scheduler, dense, cells, self.progress)
 
     def _token_features(self, axes: Vectors, cells: Window) -> Planes:
         """Return the later date's main directions, and then how far it moved from the earlier."""

@@ -15,7 +15,7 @@ from rasterio.windows import Window
 
 from ...errors import LandSiftError
 from ...imagery.outputs import Layout, RasterWriter, check_geotiff, create_rasters
-from ...imagery.pixel_grid import box_of
+from ...imagery.pixel_grid import box_of, grown
 from ...options.colours import class_colours
 from ...options.inputs import LabelledRegions, Region
 from ...options.outlines import ExamplesElsewhere, OutlineOptions, OutlineOutputs, OutlineScene
@@ -73,7 +73,7 @@ def segment_few_shot(
         traced = {"traced": (Path(folder, "traced.tif"), files["output"][1])}
         with create_rasters(opened.grid, files) as writers:
             with create_rasters(opened.grid, traced if outputs.polygons else {}) as more:
-                counts, grades = job.stream(area, writers | more)
+                counts, grades = job.stream(area, writers | more, options.scheduler)
             polygons = [*trace(traced["traced"][0], opened.grid, progress)] if more else []
             classes = class_areas(legend, counts)
             unseen = ClassArea("unobserved", "", int(counts.pixels[0]), counts.km2(UNOBSERVED))
@@ -139,7 +139,7 @@ class _Job:
     outputs: OutlineOutputs
 
     def stream(
-        self, area: StudyArea, writers: dict[str, RasterWriter]
+        self, area: StudyArea, writers: dict[str, RasterWriter], scheduler: str | None
     ) -> tuple[AreaCount, AreaCount]:
         """Write the blocks, and return the areas of the classes and of the grades of severity."""
         grid, boundary = self.scene.grid, self.boundary
@@ -148,10 +148,12 @@ class _Job:
             AreaCount(grid, len(GRADES) + 1),
         )
         windows = [w for w in grid.blocks() if boundary is None or boundary.intersects(box_of(w))]
-        if self.model.recipe.token_axes is not None:
+        if with_encoder := self.model.recipe.token_axes is not None:
             self.scene.dense  # noqa: B018 - opens the files before the threads start
         # A patch under the mapping unit reaches no further than that, so blocks agree on it.
         halo = self.scene.halo + self.mapping_unit
+        if scheduler:
+            self.scene.encode_on(scheduler, (grown(w, halo) for w in windows), with_encoder)
         for window, layers in area.stream(self._compute, halo, windows):
             counts.add(layers["counted"], window.row_off)
             if self.severity:

@@ -14,7 +14,7 @@ from safetensors import safe_open
 from ...cache import Cache
 from ...options.encoder import Preset
 from ...progress import Progress
-from ..dense.dino import Network, one_core_session
+from ..dense.dino import Network, loading, one_core_session
 from ..dense.features import PatchEncoder
 from ..disk_cache import cached_file
 from ..encoders.device import best_device
@@ -57,8 +57,9 @@ class Sam:
 
 
 def load_sam(progress: Progress) -> Sam:
-    device = best_device(progress)
-    return _sam(download(NAME, progress, PRESET), device)
+    with loading:
+        device = best_device(progress)
+        return _sam(download(NAME, progress, PRESET), device)
 
 
 @lru_cache(maxsize=1)

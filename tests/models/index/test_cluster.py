@@ -1,8 +1,8 @@
 """Builds on real Dask processes, over TLS as the manual sets it up."""
 
-import dask
 import numpy as np
 import pytest
+import rasterio
 from distributed import Client
 from qgis import processing
 
@@ -15,34 +15,12 @@ from landsift.api import (
     build_index,
     update_index,
 )
-from landsift.devtools.services import DaskCluster, free_port, kill, make_certificate
+from landsift.devtools.services import DaskCluster, free_port, kill
 from landsift.models.encoders import loading
 from landsift.models.index.store import open_index
 from landsift.tests.helpers import FEW_TILES, TWO_LEVELS, meadow, write_raster
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def tls(tmp_path_factory):
-    certificate, key = map(str, make_certificate(tmp_path_factory.mktemp("tls")))
-    files = {"CA_FILE": certificate}
-    for role in ("SCHEDULER", "WORKER", "CLIENT"):
-        files |= {f"{role}__CERT": certificate, f"{role}__KEY": key}
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in files.items():
-            patch.setenv(f"DASK_DISTRIBUTED__COMM__TLS__{name}", value)
-        dask.config.refresh()
-        yield
-    dask.config.refresh()
-
-
-@pytest.fixture(scope="module")
-def cluster(tls, tmp_path_factory):
-    with DaskCluster(tmp_path_factory.mktemp("dask"), "tls") as running:
-        running.start_scheduler()
-        running.start_worker()
-        yield running
 
 
 @pytest.fixture(autouse=True)
@@ -110,6 +88,14 @@ def test_the_fast_preset_equals_the_local_one(cluster, site, tmp_path):
     build_index([site / "meadow.tif"], here := tmp_path / "b.landsift", options)
     vectors = (open_index(path).embeddings(np.arange(120)) for path in (there, here))
     assert np.allclose(*vectors, atol=2e-3)
+
+
+def test_a_mask_beside_the_image_is_not_taken_for_a_change(cluster, tmp_path):
+    image = write_raster(tmp_path / "a.tif", meadow())
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False), rasterio.open(image, "r+") as dataset:
+        dataset.write_mask(True)
+    assert (tmp_path / "a.tif.msk").exists()
+    assert build_index([image], tmp_path / "a.landsift", on(cluster, FEW_TILES)).tiles == 9
 
 
 @pytest.mark.parametrize("other", [None, meadow()[::-1]])
