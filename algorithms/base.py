@@ -29,14 +29,14 @@ from qgis.core import (
 from ..errors import LandSiftError
 from ..options.inputs import LabelledRegions, Region
 from ..options.ranges import Range
-from .destinations import plain_value, replaced_file, replaced_table
+from .destinations import draft_destination, plain_value, replaced_file, replaced_table
 from .feature_inputs import open_features, with_coordinates
 from .geopackage import draft_table
 from .guarded import Guarded, Parameters
 from .host import tr
 from .inputs import extent_regions, feature_regions, labelled_regions
 from .manual import help_url
-from .sinks import restore_on_failure, write_sink
+from .sinks import draft_of, write_sink
 from .toolbox import group_of, listed_name
 
 
@@ -85,12 +85,21 @@ class Tool(Guarded, QgsProcessingAlgorithm):
             self._load_on_completion(name, table.source)
             return table.source
         path = replaced_file(self.parameterDefinition(name), self.values, self.context)
-        with restore_on_failure(path):
+        if path is None:
             open_sink = partial(self.parameterAsSink, self.values, name, *shape)
-            return write_sink(open_sink, features, path, self.feedback)
+            return write_sink(open_sink, features, None, self.feedback)
+        with draft_of(path) as file:
+            destination = draft_destination(value, file, self.context)
+            wanted = QgsProcessingOutputLayerDefinition(destination)
+            wanted.createOptions = getattr(value, "createOptions", {})  # Such as the encoding.
+            open_sink = partial(self.parameterAsSink, {name: wanted}, name, *shape)
+            source = write_sink(open_sink, features, file, self.feedback)
+        source = str(path) + "".join(source.partition("|")[1:])
+        self._load_on_completion(name, source)
+        return source
 
     def _load_on_completion(self, name: str, source: str) -> None:
-        value = self.values[name]
+        value = self.values.get(name)
         if isinstance(value, QgsProcessingOutputLayerDefinition) and value.destinationProject:
             title = value.destinationName or self.parameterDefinition(name).description()
             details = QgsProcessingContext.LayerDetails(title, value.destinationProject, name)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    QgsDataSourceUri,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingDestinationParameter,
@@ -25,6 +27,9 @@ from .host import tr
 from .sinks import parts_of
 
 _GEOTIFF = (".tif", ".tiff")
+_SERVERS = {name: name for name in ("postgres", "mssql", "oracle", "hana")} | {
+    "postgis": "postgres"
+}
 
 
 def output_locations(
@@ -34,7 +39,10 @@ def output_locations(
     outputs = []
     for definition in tool.destinationParameterDefinitions():
         text = plain_value(parameters.get(definition.name()), context)
-        if isinstance(text, str) and text.startswith(("ogr:", "spatialite:")):
+        provider, _, uri = text.partition(":") if isinstance(text, str) else ("", "", "")
+        if on_server := server_table(provider, uri.removeprefix("//")):
+            outputs.append(on_server)
+        elif uri and provider in ("ogr", "spatialite"):
             table = Table.of(text)
             outputs.append(Location(str(table.file), table.name))
         elif _is_file(text):
@@ -53,6 +61,21 @@ def replaced_file(
     if table := _in_geopackage(text):
         return None if table.file.exists() else table.file
     return _sink_file(sink, text) if _is_file(text) and "|" not in text else None
+
+
+def draft_destination(value: Any, draft: Path, context: QgsProcessingContext) -> str:
+    """Return the destination that has `draft` in place of the sink's `replaced_file`."""
+    table = _in_geopackage(_replaced(value, context))
+    return replace(table, file=draft).destination if table else str(draft)
+
+
+def server_table(provider: str, uri: str) -> Location | None:
+    """A server goes by many names, so only its database and the table's schema tell it apart."""
+    if provider not in _SERVERS:
+        return None
+    parts, kind = QgsDataSourceUri(uri), _SERVERS[provider]
+    table = f"{parts.schema() or 'public'}.{parts.table()}"
+    return Location(f"{kind}:{parts.database() or parts.service()}", table, on_server=True)
 
 
 def replaced_table(value: Any, context: QgsProcessingContext) -> Table | None:

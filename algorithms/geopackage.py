@@ -27,7 +27,7 @@ class Table:
 
     @classmethod
     def of(cls, destination: str) -> Table:
-        uri = QgsDataSourceUri(destination.partition(":")[2])
+        uri = QgsDataSourceUri(destination.partition(":")[2].removeprefix("//"))
         return cls(Path(uri.database()), uri.table(), uri.geometryColumn())
 
     @property

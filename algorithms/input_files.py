@@ -18,7 +18,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QUrl
 
 from ..options.destinations import Location
-from .destinations import plain_value
+from .destinations import plain_value, server_table
 
 _MAY_BE_VECTOR = ("source", "vector", "layer")
 
@@ -62,6 +62,8 @@ def _of_source(provider: str, source: str, context: QgsProcessingContext) -> Ite
         for part in QgsVirtualLayerDefinition.fromUrl(QUrl(source)).sourceLayers():
             named = part.reference() or f"{part.provider()}://{part.source()}"
             yield from _of_value(named, True, context)
+    if table := server_table(provider, source):
+        yield table
     parts = registry.decodeUri(provider, source)
     if not (path := parts.get("path")):
         return

@@ -27,27 +27,36 @@ def parts_of(path: Path) -> list[Path]:
 
 
 @contextmanager
-def restore_on_failure(path: Path | None) -> Iterator[None]:
-    """Move the data set at `path` aside, and restore it if the block raises.
-
-    Opening a sink would otherwise empty it before the new one is complete.
-    """
-    if path is None:
-        yield
-        return
-    # SQLite would take an old database's log for the new one's.
-    files = [*parts_of(path), *(Path(f"{path}-{log}") for log in ("wal", "shm", "journal"))]
+def draft_of(path: Path) -> Iterator[Path]:
+    """Yield a file of the same name to write, which takes the place of `path` on success."""
     try:
-        backup = make_scratch_folder(path.parent)
+        folder = make_scratch_folder(path.parent)
     except OSError as error:
         raise write_error(path) from error
+    try:
+        yield folder / path.name
+        with _restore_on_failure(path):
+            for file in folder.iterdir():
+                file.replace(path.with_name(file.name))
+    except OSError as error:
+        raise write_error(path) from error
+    except LandSiftError as error:
+        error.args = (str(error).replace(str(folder), str(path.parent)),)
+        raise
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _restore_on_failure(path: Path) -> Iterator[None]:
+    """Move the files of the data set at `path` aside, and restore them if the block raises."""
+    # SQLite would take an old database's log for the new one's.
+    files = [*parts_of(path), *(Path(f"{path}-{log}") for log in ("wal", "shm", "journal"))]
+    backup = make_scratch_folder(path.parent)
     untouched = [file for file in files if file.exists()]
     try:
         while untouched:
-            try:
-                untouched[0].rename(backup / untouched[0].name)
-            except OSError as error:
-                raise write_error(path) from error
+            untouched[0].rename(backup / untouched[0].name)
             del untouched[0]
         yield
     except BaseException:

@@ -63,12 +63,13 @@ def check_outputs(
 
 def _check(outputs: Sequence[Location], inputs: Iterable[Location]) -> None:
     for number, output in enumerate(outputs):
-        check_writable(Path(output.path))
+        if not output.on_server:
+            check_writable(Path(output.path))
         for other in outputs[:number]:
             tables = {output.table.lower(), other.table.lower()}
             if file_key(output.path) == file_key(other.path) and ("" in tables or len(tables) == 1):
                 raise LandSiftError(f'"{output.path}" is another output too; choose another name.')
-    existing = [(file_key(each.path), each) for each in outputs if os.path.exists(each.path)]
+    existing = [(file_key(o.path), o) for o in outputs if o.on_server or os.path.exists(o.path)]
     seen: set[str] = set()
     for source in inputs if existing else ():
         parts = [source.path] if source.table else _files(source.path, seen)

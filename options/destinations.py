@@ -14,10 +14,14 @@ from ..errors import LandSiftError
 
 @dataclass(frozen=True)
 class Location:
-    """A file, a folder or a name that GDAL opens; or one `table` of a database file."""
+    """A file, a folder or a name that GDAL opens; or one `table` of a database.
+
+    For a table `on_server`, `path` only tells one database from another.
+    """
 
     path: str
     table: str = ""
+    on_server: bool = False
 
 
 def file_key(path: str | Path) -> object:

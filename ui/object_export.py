@@ -25,7 +25,7 @@ from qgis.PyQt.QtWidgets import QFileDialog, QWidget
 from ..algorithms.features import features_of, fields_of
 from ..algorithms.host import tr
 from ..algorithms.search.object_layer import object_fields, style_objects
-from ..algorithms.sinks import restore_on_failure
+from ..algorithms.sinks import draft_of
 from ..errors import LandSiftError
 from ..options.destinations import check_writable, file_key
 from ..options.scenes import MODEL_SUFFIX
@@ -72,9 +72,9 @@ class ObjectExport:
         kind = _POLYGONS
         if path.suffix.lower() == ".csv":
             tables, kind = dict([tables.popitem()]), Qgis.WkbType.NoGeometry
-        with restore_on_failure(path):
+        with draft_of(path) as draft:
             for name, (fields, features) in tables.items():
-                write_features(path, fields, kind, self.crs, features, table=name)
+                write_features(draft, fields, kind, self.crs, features, table=name)
 
     def _objects(self, is_cancelled: Callable[[], bool]) -> tuple[QgsFields, Iterator[QgsFeature]]:
         fields, has_zones = object_fields(), bool(self.counts.zones)

@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -26,7 +27,10 @@ from qgis.core import (
 )
 
 from landsift import api
+from landsift.algorithms import base
 from landsift.algorithms.destinations import replaced_file
+from landsift.algorithms.landcover import points as reference_points
+from landsift.algorithms.sinks import write_sink
 from landsift.tests import town, village
 from landsift.tests.helpers import TREE, UTM, meadow, outline, write_raster
 from landsift.tests.landscape import Landscape, read
@@ -132,7 +136,9 @@ def full_disk(process, room=20):
     limits = process.rlimit(resource.RLIMIT_FSIZE)
     process.rlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
-        yield
+        # Python would keep the bytecode that this cuts short, and fail on it in later runs.
+        with mock.patch.object(sys, "dont_write_bytecode", True):
+            yield
     finally:
         process.rlimit(resource.RLIMIT_FSIZE, limits)
 
@@ -193,6 +199,21 @@ def test_a_full_disk_fails_what_qgis_itself_writes(tool, output, room, run, plug
     assert (tmp_path / OUTPUTS[tool][output]).read_bytes() == EARLIER
     assert set(contents(tmp_path)) == set(OUTPUTS[tool].values())
     assert not QgsProject.instance().mapLayers()
+
+
+@pytest.mark.parametrize("tool", ["findobjects", "classifyfeatures", "fewshotsegment"])
+def test_a_cancel_while_qgis_writes_leaves_the_earlier_features(tool, run, tmp_path, monkeypatch):
+    feedback = QgsProcessingFeedback()
+
+    def cancelled(*arguments):
+        feedback.cancel()
+        return write_sink(*arguments)
+
+    monkeypatch.setattr(base, "write_sink", cancelled)
+    with pytest.raises(QgsProcessingException, match="Cancelled"):
+        run(feedback)
+    found = contents(tmp_path)
+    assert (set(found), found["a.gpkg"]) == (set(OUTPUTS[tool].values()), EARLIER)
 
 
 def outdate(folder):
@@ -266,10 +287,26 @@ def test_a_full_disk_leaves_the_earlier_vector_file(inputs, tmp_path, name):
     before = contents(tmp_path)
     with (
         full_disk(psutil.Process(), 100_000),
-        pytest.raises(QgsProcessingException, match="cannot be written"),
+        pytest.raises(QgsProcessingException, match=f'{tmp_path / name}" cannot be written'),
     ):
         processing.run("landsift:samplereference", values)
     assert contents(tmp_path) == before
+
+
+def test_the_earlier_vector_file_stays_in_place_while_the_next_is_written(
+    inputs, tmp_path, monkeypatch
+):
+    """So it is still there if QGIS itself dies."""
+    (path := tmp_path / "a.shp").write_bytes(EARLIER)
+    seen, features = [], reference_points.point_features
+
+    def watched(*arguments):
+        yield from features(*arguments)
+        seen.append(path.read_bytes())
+
+    monkeypatch.setattr(reference_points, "point_features", watched)
+    processing.run("landsift:samplereference", inputs["samplereference"] | {"OUTPUT": str(path)})
+    assert (seen, QgsVectorLayer(str(path)).featureCount()) == ([EARLIER], 5000)
 
 
 @pytest.mark.parametrize("name", ["points", "样点 v1.2"])

@@ -163,6 +163,18 @@ def test_polygons_may_join_the_geopackage_of_their_imagery_but_not_replace_it(fo
     assert sorted(tables) == [("img", "tiles"), ("tiles", "features")]
 
 
+@pytest.mark.parametrize(
+    ("provider", "output"),
+    [("postgres", "postgres://"), ("postgres", "postgis:"), ("spatialite", "spatialite://")],
+)
+def test_no_table_of_a_database_replaces_itself(folder, provider, output):
+    """The server's socket would be in the test's own folder, but is never asked for."""
+    uri = f"dbname='{folder}/points.gpkg' host='{folder}' table=\"houses\" (geom)"
+    tool = QgsApplication.processingRegistry().algorithmById("landsift:classifyfeatures")
+    message = failure(tool, {"FEATURES": f"{provider}://{uri}", "OUTPUT": output + uri})
+    assert 'houses" is an input' in message
+
+
 def test_a_table_of_areas_does_not_replace_the_examples(folder):
     examples, before = folder / "points.csv", (folder / "points.csv").read_bytes()
     layer = QgsVectorLayer(text_layer(folder), "examples", "delimitedtext")

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from landsift.algorithms.sinks import restore_on_failure
+from landsift.algorithms.sinks import draft_of
 from landsift.errors import LandSiftError
 from landsift.options.destinations import check_writable
 
@@ -29,8 +29,8 @@ def test_an_output_there_is_refused_before_the_work(tmp_path, attempts):
 
 def test_a_sink_tries_once_and_leaves_the_old_file(tmp_path, attempts):
     (path := tmp_path / "hits.gpkg").write_text("earlier")
-    with pytest.raises(LandSiftError, match="cannot be written"), restore_on_failure(path):
-        path.write_text("later")
+    with pytest.raises(LandSiftError, match="cannot be written"), draft_of(path) as draft:
+        draft.write_text("later")
     assert (len(attempts), path.read_text()) == (1, "earlier")
 
 
