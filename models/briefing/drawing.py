@@ -15,7 +15,7 @@ from affine import Affine
 from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation, gaussian_filter
 
-from ...imagery.outputs import GEOTIFF, failing_as
+from ...imagery.outputs import GEOTIFF, check_complete, failing_as
 from ...imagery.picture import read_picture
 from ...imagery.pixel_grid import PixelGrid
 from ...imagery.raster import Raster
@@ -96,8 +96,10 @@ class Drawing:
     def _write(self, path: Path, pixels: Pixels, **profile: object) -> None:
         rows, columns, count = pixels.shape
         shape = (columns, rows, count, self.grid.crs, self.grid.transform, "uint8")
-        with failing_as(path), rasterio.open(path, "w", "GTiff", *shape, **profile) as dataset:
-            dataset.write(np.moveaxis(pixels, -1, 0))
+        with failing_as(path):
+            with rasterio.open(path, "w", "GTiff", *shape, **profile) as dataset:
+                dataset.write(np.moveaxis(pixels, -1, 0))
+            check_complete(path)
 
 
 def draw(

@@ -29,7 +29,7 @@ from .page_tables import HEADING_ROWS, MAX_ROWS, page_tables
 from .raster_map import RasterMap
 from .vector_map import VectorMap
 from .web_page import write_web_page
-from .wording import compose, left_out
+from .wording import compose, left_out, topic
 
 _NO_INPUTS, _DEFAULTS, _NO_OUTPUTS = BriefingInputs(), BriefingOptions(), BriefingOutputs()
 # In millimetres. The map grows into the room that the tables leave.
@@ -70,7 +70,7 @@ def report_impact(
     if outputs.layers:
         drawing.write_layers(outputs.layers)
     briefing = compose(impact, options, drawing.frame, tables)
-    rows = csv_rows(impact, options.scene or mapped.name, options.title)
+    rows = csv_rows(impact, options.scene or mapped.name, options.title or topic(impact))
     write_web_page(report, briefing, drawing)
     if outputs.table:
         write_table(outputs.table, COLUMNS, rows)

@@ -39,6 +39,11 @@ def compose(
     )
 
 
+def topic(impact: Impact) -> str:
+    """Tell a map from others of the same scene, whichever assets it is reported with."""
+    return _title(impact).rpartition(": ")[0] or _title(impact)
+
+
 def _title(impact: Impact) -> str:
     class_map = impact.class_map
     names = [class_map.classes.names[n] for n in class_map.classes.affected]

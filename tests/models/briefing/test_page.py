@@ -3,6 +3,8 @@
 import base64
 import io
 import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -97,10 +99,24 @@ def test_a_batch_shares_one_table_and_a_second_run_renews_its_rows(tmp_path):
     assert [round(float(row["mapped"]), 2) for row in floods] == [0.2, 0.3]
     assert all(float(row["longitude"]) < 0 for row in floods)
 
+    burn = delta.class_map(tmp_path / "map.tif", np.ones((1, 10, 10), "u1"), names=("burn scar",))
+    api.report_impact(burn, tmp_path / "a.html", outputs=outputs)
+    assert [row for row in delta.rows(outputs.combined) if row["class"] == "flood"] == floods
+
     outputs.combined.write_text("my,own\n1,2\n")
     with pytest.raises(api.LandSiftError, match="is another table"):
         run(0, 1)
     assert outputs.combined.read_text() == "my,own\n1,2\n"
+
+
+def test_a_stored_combined_table_is_carried_on(tmp_path):
+    stored = Path(__file__).with_name("format_1.csv")
+    outputs = api.BriefingOutputs(combined=Path(shutil.copy(stored, tmp_path)))
+    mapped, options = delta.class_map(tmp_path / "map.tif"), api.BriefingOptions(scene="monday")
+    api.report_impact(mapped, tmp_path / "a.html", options=options, outputs=outputs)
+    floods = [row for row in delta.rows(outputs.combined) if row["class"] == "flood"]
+    found = [(row["scene"], round(float(row["mapped"]))) for row in floods]
+    assert found == [("sunday", 292), ("monday", 108)]
 
 
 def test_a_map_without_a_crs_and_coordinates_that_do_not_fit_are_refused(tmp_path):
