@@ -14,7 +14,7 @@ from rasterio.windows import Window
 
 from .raster import Stretch
 from .reader import RasterReader
-from .validity import Mask, is_blank
+from .validity import USUAL_FILL, Mask, is_blank
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ def read_picture(reader: RasterReader, window: Window, shrink: int = 1) -> Pictu
     if stretch := reader.raster.stretch:
         if len(values) > 1:  # No sensor measures zero in several bands at once.
             valid &= values.any(axis=0)
+        if values.dtype.kind != "u":
+            valid &= (values != USUAL_FILL).any(axis=0)
         values = apply_stretch(np.where(measured, values, 0), stretch)
     return Picture(values, valid, content)
 

@@ -11,6 +11,7 @@ SHAPES = ("outlines", "boxes", "points", "squared")
 THRESHOLD = Range("threshold", 0, 1)
 MAX_EXAMPLES = 1000
 MAX_OBJECTS = 500_000
+MAX_PIXELS = 20_000_000_000
 
 
 @dataclass(frozen=True)

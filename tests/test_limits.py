@@ -42,13 +42,15 @@ for call in sys.argv[1:]:
 """
 
 
-def empty_vrt(path, side, bands=1):
+def empty_vrt(path, side, bands=1, place=""):
     listed = "".join(f'<VRTRasterBand dataType="UInt16" band="{n + 1}"/>' for n in range(bands))
+    listed += place
     path.write_text(f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}">{listed}</VRTDataset>')
 
 
 def test_each_limit_holds_with_half_a_gigabyte_to_spare(tmp_path):
-    empty_vrt(tmp_path / "vast.vrt", 9_000_000)
+    place = "<SRS>EPSG:32612</SRS><GeoTransform>528000,0.01,0,4979000,0,-0.01</GeoTransform>"
+    empty_vrt(tmp_path / "vast.vrt", 9_000_000, place=place)
     empty_vrt(tmp_path / "large.vrt", 300_000)
     empty_vrt(tmp_path / "deep.vrt", 5000, bands=5000)
     write_raster(tmp_path / "image.tif", np.arange(1, 40_001, dtype="u2").reshape(1, 200, 200))
@@ -64,7 +66,27 @@ def test_each_limit_holds_with_half_a_gigabyte_to_spare(tmp_path):
         )
     image, output = "SceneInput(RasterInput('image.tif'))", "Path('a.safetensors')"
     classes = "FewShotOptions(tuple(map(str, range(1001))), alpha=0)"
+    picture = "ImageInput.of('image.tif')"
+    point = "Region({'type': 'Point', 'coordinates': (528010, 4978990)}, 'EPSG:32612')"
+    scene, tif, page = f"OutlineScene({picture})", "Path('a.tif')", "Path('a.html')"
+    names = "OutlineOptions(tuple(map(str, range(128))))"
+    marks = f"LabelledRegions(({point},) * 10_001, ('a',) * 10_001)"
+    labelled = f"VectorInput('a', ({point},) * 251, tuple(map(str, range(251))))"
+    vast = "ImageInput.of('vast.vrt')"
     calls = {
+        f"segment_few_shot(OutlineScene({vast}), {tif})": "past the limit of 200,000,000,000",
+        f"segment_few_shot(OutlineScene(ImageInput.of('deep.vrt')), {tif})": "over 64 bands",
+        f"segment_few_shot({scene}, {tif}, options={names})": "127",
+        f"segment_few_shot({scene}, {tif}, {marks})": "past the limit of 10,000",
+        f"classify_features({scene}, [{point}] * 500_001)": "past the limit of 500,000",
+        f"classify_features({scene}, [{point}], {marks})": "past the limit of 10,000",
+        f"find_objects({picture}, [{point}] * 1001)": "at most 1,000",
+        f"find_objects({picture}, [{point}], [{point}] * 1001)": "at most 1,000",
+        f"find_objects({vast}, [{point}])": "past the limit of 20,000,000,000",
+        f"report_impact(RasterInput('vast.vrt'), {page})": "past the limit",
+        f"report_impact(RasterInput('image.tif'), {page})": "over 128 different values",
+        f"report_impact(VectorClasses({labelled}), {page})": "250",
+        "assess_accuracy(RasterInput('vast.vrt'), RasterInput('image.tif'))": "past the limit",
         "build_index(['vast.vrt'], Path('a.landsift'))": "past the limit of 20,000,000",
         "build_index(map(str, range(200_001)), Path('a.landsift'))": "from 1 to 200,000",
         "find_anomalies(SceneInput(RasterInput('large.vrt')))": "past the limit of 2,000,000",

@@ -8,7 +8,7 @@ from affine import Affine
 from rasterio.warp import transform, transform_geom
 
 from landsift import api
-from landsift.tests import landscape, town
+from landsift.tests import delta, depot, landscape, town, valley, village
 from landsift.tests.helpers import HALF_METRE, UTM, outline, write_raster
 
 pytestmark = pytest.mark.slow
@@ -84,6 +84,51 @@ def test_land_cover_wherever_a_raster_lies(land, tmp_path, place, crs):
     assert not crs or km2 == pytest.approx(0.384**2, rel=0.06)
 
 
+@pytest.mark.parametrize(("place", "crs"), PLACES.values(), ids=PLACES)
+def test_outlines_and_their_assessment_and_briefing_wherever_a_raster_lies(tmp_path, place, crs):
+    place, water = place @ Affine.scale(3.2), valley.FLOOD | valley.LAKE
+    image = valley.optical(tmp_path / "a.tif", valley.ground(), transform=place, crs=crs)
+
+    def clicks(*pixels):
+        return tuple(as_users_give(shapely.Point(place @ pixel), crs) for pixel in pixels)
+
+    examples = api.LabelledRegions(clicks((60, 50), (100, 150), (190, 40)), ("flood", "dry", "dry"))
+    path, outputs = tmp_path / "map.tif", api.OutlineOutputs(polygons=True)
+    options = api.OutlineOptions(features="spectra")
+    found = api.segment_few_shot(api.OutlineScene(image), path, examples, options, outputs)
+    assert valley.iou(landscape.read(path) == 1, water) > 0.95
+    [flood] = [each for each in found.polygons if each.label == 0]
+    assert shapely.from_wkb(flood.wkb).contains(shapely.Point(place @ (60, 50)))
+
+    points = api.draw_points(mapped := api.RasterInput(str(path)), 5)
+    drawn = tuple(as_users_give(shapely.Point(xy), crs) for xy in points.places)
+    sample = api.LabelledRegions(drawn, tuple(points.names))
+    assert api.assess_accuracy(mapped, sample).counts == [[5, 0], [0, 5]]
+    if crs:
+        houses = api.VectorInput("houses", clicks((60, 50), (100, 150)))
+        _, figures = delta.report(tmp_path, mapped, image=image.files[0], assets=(houses,))
+        assert figures["(whole map)", "houses", "flood", "count"] == 1
+        hectares = figures["(whole map)", "(class map)", "flood", "ha"]
+        assert hectares == pytest.approx(flood.hectares, rel=0.01)
+        assert hectares == pytest.approx(water.sum() * 1.6**2 / 1e4, rel=0.08)
+
+
+@pytest.mark.parametrize(("place", "crs"), PLACES.values(), ids=PLACES)
+def test_features_and_objects_wherever_a_raster_lies(tmp_path, place, crs):
+    place @= Affine.translation(300, 0)  # The antimeridian cuts the third house and a trailer.
+    dates = {"after": village.pixels(village.RUINED, later=True), "before": village.pixels()}
+    files = (write_raster(tmp_path / f"{name}.tif", dates[name], place, crs) for name in dates)
+    scene = api.OutlineScene(*map(api.ImageInput.of, files))
+    houses = [as_users_give(outline(village.window(n), place), crs) for n in range(village.COUNT)]
+    found = api.classify_features(scene, houses, options=api.FeatureOptions(evidence="spectra"))
+    assert village.numbers(found, "damaged") == village.RUINED
+
+    yard = write_raster(tmp_path / "yard.tif", depot.pixels()[:, :180, :180], place, crs)
+    boxes = [as_users_give(depot.on_map(depot.trailer(n).envelope, place), crs) for n in (0, 2)]
+    objects = api.find_objects(api.ImageInput.of(yard), boxes)
+    assert {0, 1, 2} <= set(depot.trailers_in(objects, place)) <= {0, 1, 2, 3, 4}
+
+
 @pytest.mark.parametrize("west", [179.997, -180.003])
 def test_a_map_in_degrees_meets_images_across_the_antimeridian(land, tmp_path, west):
     for image in (land.before, land.after):
@@ -146,6 +191,18 @@ def test_missing_ground_is_neither_indexed_nor_mapped(tmp_path, kind):
     found = api.find_anomalies(api.SceneInput(index=str(index), grid=town.GRID))
     assert (min(column for _, column in town.by_cell(found)), found.hidden) == (2, 8)
 
+    scene = api.OutlineScene(api.ImageInput.of(image))
+    cells = {"meadow": town.square(1, 2), "forest": town.square(0, 4), "missing": town.square(1, 0)}
+    marks = [(name, cells[name].centroid) for name in ("meadow", "forest")]
+    _, mapped = valley.outline(tmp_path, scene, *marks, features="spectra")
+    assert (mapped["unobserved"][:, :256].all(), mapped["unobserved"].mean() < 0.34) == (True, True)
+    fields = village.regions(shape.centroid.buffer(9) for shape in cells.values())
+    options = api.FeatureOptions(evidence="spectra")
+    classified = api.classify_features(scene, fields, valley.marks(*marks), options)
+    assert village.names(classified) == ["meadow", "forest", "unobserved"]
+    with pytest.raises(api.LandSiftError, match="No example lies on what"):
+        api.find_objects(scene.image, fields[2:])
+
 
 def test_a_raster_smaller_than_a_tile_is_one_tile(tmp_path):
     image = write_raster(tmp_path / "a.tif", town.pixels()[:, :20, :25])
@@ -158,11 +215,41 @@ def test_a_raster_smaller_than_a_tile_is_one_tile(tmp_path):
         api.find_anomalies(town.scene(image))
 
 
+@pytest.mark.parametrize(
+    ("shape", "refusal"), [((1, 1), "pixels long"), ((1, 40), "narrower"), ((9, 7), "")]
+)
+def test_a_raster_of_a_few_pixels_is_mapped_or_refused(tmp_path, shape, refusal):
+    path = write_raster(tmp_path / "a.tif", town.pixels()[:, : shape[0], : shape[1]])
+    scene, whole = api.OutlineScene(api.ImageInput.of(path)), outline((0, 0, *shape[::-1]))
+    found, _ = valley.outline(tmp_path, scene, ("flood", whole))
+    assert sum(entry.tiles for entry in found.classes) == np.prod(shape)
+    mapped = api.RasterInput(str(tmp_path / "map.tif"))
+    assert api.assess_accuracy(mapped, mapped).overall == 1
+    _, figures = delta.report(tmp_path, mapped, image=scene.image.files[0])
+    assert ("(whole map)", "(class map)", "flood", "ha") in figures
+    fields = village.regions([whole])
+    classified = api.classify_features(scene, fields, valley.marks(("flood", whole)))
+    assert village.names(classified) == ["flood"]
+    if refusal:
+        with pytest.raises(api.LandSiftError, match=refusal):
+            api.find_objects(scene.image, fields)
+    else:
+        assert api.find_objects(scene.image, fields).count == 1
+
+
 def test_a_raster_of_nothing_but_nodata_is_named_by_every_job(land, tmp_path):
     empty = landscape.write(tmp_path / "empty.tif", np.full((6, 200, 200), -1, "i2"), nodata=-1)
     no_map = api.RasterInput(str(empty), variable="1")
     image, output = api.ImageInput.of(empty), tmp_path / "a.tif"
+    scene, field = api.OutlineScene(image), valley.marks(("a", valley.at(9, 9).buffer(150)))
     for job in (
+        lambda: api.segment_few_shot(scene, output, field),
+        lambda: api.segment_few_shot(api.OutlineScene(land.after, image), output, field),
+        lambda: api.classify_features(scene, field.regions, field),
+        lambda: api.find_objects(image, field.regions),
+        lambda: api.report_impact(no_map, tmp_path / "a.html"),
+        lambda: api.assess_accuracy(no_map, land.map),
+        lambda: api.assess_accuracy(land.map, no_map),
         lambda: api.build_index([empty], tmp_path / "a.landsift"),
         lambda: api.find_anomalies(town.scene(empty)),
         lambda: api.prepare_image(image, output),

@@ -96,7 +96,7 @@ def assess_accuracy(
     if len(codes := sorted({*maps.km2, *true})) > MAX_CLASSES or not true & set(maps.km2):
         raise LandSiftError(
             "The reference shares no place and no class with the map; "
-            "check its position, its CRS and that it uses the map's codes."
+            "check its position, its CRS, its nodata value and that it uses the map's codes."
         )
     notes += _describe(seen, design, sum(maps.km2.values()))
     # A point off the map still tells how much of its own stratum is.

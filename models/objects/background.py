@@ -74,7 +74,10 @@ def _fit(scene: Scene, examples: Sequence[shapely.Geometry]) -> Background:
         middle = examples[0].centroid
         tokens, colours = _read(scene, [around(middle.x, middle.y, 3 * STRIDE)])
     if not len(tokens):
-        raise LandSiftError(f'"{scene.picture.name}" shows only cloud or no data; check its mask.')
+        raise LandSiftError(
+            f'"{scene.picture.name}" shows only cloud or no data, or is narrower than its objects; '
+            "check its mask and its size."
+        )
     mean = tokens.mean(axis=0)
     variances, axes = np.linalg.eigh((tokens - mean).T @ (tokens - mean) / len(tokens))
     whitening = axes / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-6)

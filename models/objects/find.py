@@ -14,7 +14,7 @@ from ...errors import LandSiftError
 from ...imagery.pixel_grid import box_of
 from ...imagery.raster import Raster
 from ...options.inputs import ImageInput, Region
-from ...options.objects import MAX_OBJECTS, FoundObjects, ObjectOptions
+from ...options.objects import MAX_OBJECTS, MAX_PIXELS, FoundObjects, ObjectOptions
 from ...progress import Progress, counted, silent
 from ..encoders.device import with_cpu_fallback
 from ..guard import writes
@@ -83,6 +83,11 @@ def _area(picture: Raster, regions: Sequence[Region]) -> shapely.Geometry:
     area = picture.grid.outline
     if regions and not (area := area & shapely.union_all([*map(picture.grid.place, regions)])).area:
         raise LandSiftError(f'The area lies outside "{picture.name}"; check its CRS.')
+    if area.area > MAX_PIXELS:
+        raise LandSiftError(
+            f'"{picture.name}" has {area.area:,.0f} pixels to search, '
+            f"past the limit of {MAX_PIXELS:,}; choose a smaller area."
+        )
     return area
 
 

@@ -45,7 +45,8 @@ def open_search(
     placed = place_marks(picture, examples, "example", warn)
     if not (placed or saved):
         raise LandSiftError(
-            f'No example lies on what "{picture.name}" shows; check their CRS, and its mask.'
+            f'No example lies on what "{picture.name}" shows; '
+            "check their CRS, and its nodata value and mask."
         )
     wrong = place_marks(picture, negatives, "negative", warn)
     drawn, clicked = [s for s in placed if s.area], [s for s in placed if not s.area]
