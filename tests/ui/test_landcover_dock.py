@@ -1,6 +1,8 @@
 """The land-cover dock, in the real desktop."""
 
 import csv
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,6 +38,8 @@ from landsift.tests.ui.gestures import (
     project,
     view_in_web_mercator,
 )
+from landsift.ui.layer_snapshot import LayerSnapshot
+from landsift.ui.reference_layer import read_reference
 from landsift.ui.review_window import ReviewWindow
 
 
@@ -154,6 +158,18 @@ def test_corrections_are_final_and_are_saved_with_the_project(desktop, tmp_path)
     assert names[:3] == ["Corrections", "map-update-2", "map-update-1"]
     project().removeMapLayer(layer("Corrections"))
     assert dock.inputs.layer("CORRECTIONS") is None
+
+
+def test_a_project_of_format_1_goes_on(desktop, tmp_path):
+    dock, _ = open_dock(desktop, "landcover"), Landscape(tmp_path)
+    stored = Path(__file__).with_name("format_1") / "landcover.qgz"
+    assert project().read(shutil.copy(stored, tmp_path))
+    sample = read_reference(LayerSnapshot(dock.assess.points.currentLayer()))
+    assert (sample.labels, sample.labels_before) == (("20",), ("10",))
+    assert sum(sample.strata_km2.values()) == pytest.approx(36, rel=0.01)
+    click(dock.run_button)
+    wait_until(lambda: not dock.updates.is_busy)
+    assert read(dock.assess.map.currentLayer().source())[100, 20] == BARE
 
 
 def test_points_are_labelled_at_both_dates_and_give_the_changed_area(desktop, tmp_path):
