@@ -7,14 +7,29 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from ..vectors import Vectors
 
 _RUNTIME_DOMAIN = "com.microsoft"
-_RUNTIME_OPERATORS = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention", "QuickGelu"}
+_RUNTIME_OPERATORS = {
+    "DynamicQuantizeMatMul",
+    "Gelu",
+    "MatMulIntegerToFloat",
+    "MultiHeadAttention",
+    "QLinearAdd",
+    "QuickGelu",
+}
 # Seven bits: AVX2 adds pairs of products in 16 bits, which eight-bit weights would overflow.
-_WEIGHT_LIMIT = 63
+WEIGHT_LIMIT = 63
+
+
+def quantised(weight: Vectors, least_step: Vectors | float = 0) -> tuple[NDArray[np.int8], Vectors]:
+    """Round an (outputs, ...) weight to integers, and a step for each output."""
+    peaks = np.abs(weight).reshape(len(weight), -1).max(axis=1)
+    step = np.maximum(peaks / WEIGHT_LIMIT, least_step) + 1e-20
+    return np.round(weight.T / step).astype(np.int8).T, step
 
 
 class Graph:
@@ -27,11 +42,10 @@ class Graph:
     def __getattr__(self, operator: str) -> Callable[..., Any]:
         return partial(self._add, operator)
 
-    def linear(self, x: str, weight: Vectors, bias: Vectors) -> str:
+    def linear(self, x: str, weight: Vectors, bias: Vectors | str = "") -> str:
         """Apply an (outputs, inputs) weight in 8-bit integers, whose range is set per call."""
-        step = np.abs(weight).max(axis=1) / _WEIGHT_LIMIT + 1e-20
-        integers = np.round(weight.T / step).astype(np.int8)
-        return str(self.DynamicQuantizeMatMul(x, integers, step, "", bias))
+        integers, step = quantised(weight)
+        return str(self.DynamicQuantizeMatMul(x, integers.T, step, "", bias))
 
     def serialise(self, source: str, shape: Sequence[int | str], outputs: Sequence[str]) -> bytes:
         """Return the model that takes `source` as bytes and gives `outputs` as floats."""

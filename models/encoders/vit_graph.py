@@ -12,11 +12,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from onnx import TensorProto
+from numpy.typing import NDArray
 
 from ..vectors import Vectors
 from .base import texture_blocks
-from .onnx_graph import Graph
+from .onnx_graph import WEIGHT_LIMIT, Graph
 
 # The blocks, token width and attention heads of ViT-B.
 _DEPTH, _WIDTH, _HEADS = 12, 768, 12
@@ -25,8 +25,6 @@ _MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
 _STD = np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
 # The share of all tokens left after each block's attention. Earlier merging loses detail.
 _TOKENS_KEPT = {7: 0.72, 8: 0.56, 9: 0.42}
-# Seven bits: AVX2 adds pairs of products in 16 bits, which eight-bit weights would overflow.
-_WEIGHT_LIMIT = 63
 # OpenAI's CLIP was trained with x * sigmoid(1.702 x) in place of GELU.
 _QUICK_GELU_SLOPE = 1.702
 # GELU never falls below -0.17, so with this floor a token's maximum bounds its magnitude.
@@ -75,22 +73,20 @@ class _Builder:
         return graph.serialise("chips", shape, [summary, *token_means])
 
     def _embed(self, pixels: str, side: int, patch: int) -> str:
-        """Embed in floats: rounding these weights alone costs more accuracy than all the others."""
+        """The pixels are integers already, so only the weights are rounded."""
         graph, weights = self._graph, self._weights
-        kernel = weights["conv1.weight"].transpose(0, 2, 3, 1) / _STD
+        integers, step = _dithered(weights["conv1.weight"].transpose(0, 2, 3, 1) / _STD)
         offsets = weights["positional_embedding"].copy()
         offsets[0] += weights["class_embedding"]
-        offsets[1:] -= (kernel * _MEAN).sum(axis=(1, 2, 3))
+        offsets[1:] -= step * (integers * _MEAN).sum(axis=(1, 2, 3))
         cells = graph.Reshape(pixels, [0, side, patch, side, patch * 3])
         cells = graph.Reshape(graph.Transpose(cells, perm=[0, 1, 3, 2, 4]), [0, side * side, -1])
-        x = graph.MatMul(
-            graph.Cast(cells, to=TensorProto.FLOAT), kernel.reshape(_WIDTH, -1).T / 255
-        )
+        x = graph.MatMulIntegerToFloat(cells, integers.reshape(_WIDTH, -1).T, 1 / 255, step)
         return self._normalise(graph.Add(graph.Pad(x, [0, 1, 0, 0, 0, 0]), offsets), "ln_pre")
 
     def _attend(self, tokens: _Tokens, block: str, class_only: bool) -> _Tokens:
         graph, x, count = self._graph, tokens.values, tokens.count
-        packed = self._normalised_linear(x, f"{block}.ln_1", f"{block}.attn.in_proj_")
+        packed = graph.linear(*self._smoothed(x, f"{block}.ln_1", f"{block}.attn.in_proj_"))
         query, key, value = graph.Split(packed, axis=2, outputs=3)
         if class_only:
             x, query, count = graph.Gather(x, [0], axis=1), graph.Gather(query, [0], axis=1), 1
@@ -98,19 +94,21 @@ class _Builder:
         if tokens.sizes:  # A merged token draws the attention of all its patches.
             bias = graph.Expand(graph.Unsqueeze(graph.Log(tokens.sizes), [1]), [1, 1, count, 1])
         mixed = graph.MultiHeadAttention(query, key, value, "", "", bias, num_heads=_HEADS)
-        update = self._linear(mixed, *self._parameters(f"{block}.attn.out_proj."))
+        update = graph.linear(mixed, *self._parameters(f"{block}.attn.out_proj."))
         return replace(tokens, values=graph.Add(x, update), count=count)
 
     def _feed_forward(self, x: str, block: str) -> str:
         graph = self._graph
-        hidden = self._normalised_linear(x, f"{block}.ln_2", f"{block}.mlp.c_fc.")
+        inputs, weight, bias = self._smoothed(x, f"{block}.ln_2", f"{block}.mlp.c_fc.")
+        peak = graph.ReduceMax(graph.Abs(inputs), axes=[-1])
+        hidden = self._linear_by_token(inputs, weight, bias, peak)
         hidden = (
             graph.QuickGelu(hidden, alpha=_QUICK_GELU_SLOPE)
             if self._quick_gelu
             else graph.Gelu(hidden)
         )
         peak = graph.Max(graph.ReduceMax(hidden, axes=[-1]), _MIN_PEAK)
-        update = self._linear(hidden, *self._parameters(f"{block}.mlp.c_proj."), peak)
+        update = self._linear_by_token(hidden, *self._parameters(f"{block}.mlp.c_proj."), peak)
         return str(graph.Add(x, update))
 
     def _merge(self, tokens: _Tokens, count: int) -> _Tokens:
@@ -138,28 +136,36 @@ class _Builder:
         x = graph.LayerNormalization(tokens.values, np.ones(_WIDTH))
         return str(graph.Flatten(graph.MatMul(tokens.sizes or np.ones((1, tokens.count)), x)))
 
-    def _normalised_linear(self, x: str, norm: str, layer: str) -> str:
-        """Move part of the outlier channels' scale into the weights (Xiao et al., SmoothQuant)."""
+    def _smoothed(self, x: str, norm: str, layer: str) -> tuple[str, Vectors, Vectors]:
+        """Return the normalised input, the weight and the bias of a linear layer.
+
+        Part of the outlier channels' scale moves into the weight (Xiao et al., SmoothQuant).
+        """
         (gain, shift), (weight, bias) = self._parameters(f"{norm}."), self._parameters(layer)
         # A channel peaks at about three times its gain, plus its shift. This is a third of that.
         magnitude = np.abs(gain) + np.abs(shift) / 3 + 1e-3
         scale = (magnitude / (np.abs(weight).max(axis=0) + 1e-6)) ** _SMOOTHING
-        graph = self._graph
-        x = graph.LayerNormalization(x, gain / scale, shift / scale)
-        return self._linear(x, weight * scale, bias, graph.ReduceMax(graph.Abs(x), axes=[-1]))
+        return self._graph.LayerNormalization(x, gain / scale, shift / scale), weight * scale, bias
 
-    def _linear(self, x: str, weight: Vectors, bias: Vectors, peak: str = "") -> str:
-        """Multiply in integers. Dividing each token by its `peak` keeps small ones precise."""
+    def _linear_by_token(self, x: str, weight: Vectors, bias: Vectors, peak: str) -> str:
+        """Dividing each token by its `peak` keeps small ones precise. Attention gains nothing."""
         graph = self._graph
-        step = np.abs(weight).max(axis=1) / _WEIGHT_LIMIT + 1e-12
-        integers = np.round(weight.T / step).astype(np.int8)
-        if not peak:
-            return str(graph.DynamicQuantizeMatMul(x, integers, step, "", bias))
-        product = graph.DynamicQuantizeMatMul(graph.Div(x, peak), integers, step)
-        return str(graph.Add(graph.Mul(product, peak), bias))
+        return str(graph.Add(graph.Mul(graph.linear(graph.Div(x, peak), weight), peak), bias))
 
     def _normalise(self, x: str, norm: str) -> str:
         return str(self._graph.LayerNormalization(x, *self._parameters(f"{norm}.")))
 
     def _parameters(self, prefix: str) -> tuple[Vectors, Vectors]:
         return self._weights[f"{prefix}weight"], self._weights[f"{prefix}bias"]
+
+
+def _dithered(kernel: Vectors) -> tuple[NDArray[np.int8], Vectors]:
+    """Round a (filters, rows, columns, bands) kernel to integers, and a step for each filter.
+
+    Plain rounding of these weights costs more accuracy than that of all the others. Rounding their
+    running sums instead moves the error into the finest detail, of which images have little.
+    """
+    # An integer is the sum of four rounded values, so it may be two off.
+    step = np.abs(kernel).max(axis=(1, 2, 3)) / (WEIGHT_LIMIT - 2) + 1e-12
+    sums = (kernel / step[:, None, None, None]).cumsum(axis=1, dtype=float).cumsum(axis=2).round()
+    return np.diff(np.diff(sums, axis=1, prepend=0), axis=2, prepend=0).astype(np.int8), step
