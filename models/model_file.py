@@ -18,7 +18,7 @@ from safetensors import SafetensorError, safe_open
 from ..errors import LandSiftError
 from ..imagery.tile_grid import TileScale
 from ..imagery.writing import write_atomically
-from ..options.encoder import PRESETS, EncoderOptions
+from ..options.encoder import EncoderOptions
 from ..options.scenes import MAX_CLASSES, MODEL_SUFFIX
 from .encoders.base import TUNED
 from .encoders.identity import EncoderIdentity, identify
@@ -120,9 +120,10 @@ class ModelFile:
     def pretrained(self, offered: EncoderIdentity) -> EncoderIdentity:
         """Return the encoder that the file names: `offered` if it is that one, else a preset."""
         wanted = self.header.encoder
-        presets = [identify(EncoderOptions(wanted.name))] if wanted.name in PRESETS else []
-        if found := next((own for own in (offered, *presets) if own.is_same(wanted)), None):
-            return found
+        if offered.is_same(wanted):
+            return offered
+        if wanted.is_preset:
+            return wanted
         raise LandSiftError(
             f'"{self.path.name}" was made with the encoder "{wanted.name}" ({wanted.architecture}, '
             f"revision {wanted.revision[:8]}), which is not here; give its checkpoint and "

@@ -29,7 +29,9 @@ class Family:
 
 
 PER_TILE = Family("rgb8-bicubic-texture-1", "torch_encoder")
-_DENSE = Family("rgb8-bicubic-dense-1", "dense_encoder", dense=True)
+DENSE = Family("rgb8-bicubic-dense-2", "dense_encoder", dense=True)
+DENSE_1 = replace(DENSE, preprocessing="rgb8-bicubic-dense-1")
+"""No preset has it, but stored indexes and model files of `fast` do."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ PRESETS = {
         "491b427b45c94c7fb0e78b5474cc919aff584bbf",  # pragma: allowlist secret
     ),
 }
-PRESETS["fast"] = replace(PRESETS["resnet18"], family=_DENSE)
+PRESETS["fast"] = replace(PRESETS["resnet18"], family=DENSE)
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,15 @@ from collections.abc import Callable
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...options.encoder import EncoderOptions
 from ...progress import Progress
-from ..disk_cache import cached_file
 from ..encoders.device import best_device
 from ..encoders.identity import find_weights, identify
-from ..encoders.runtime import import_onnxruntime
+from ..encoders.runtime import cached_graph, one_core_session
 from ..vectors import Vectors
 
 IDENTITY = identify(EncoderOptions("dinov2-s14"))
@@ -45,14 +43,6 @@ def load_dino(progress: Progress) -> Network:
         return integer_network(weights) if device == "cpu" else torch_network(weights, device)
 
 
-def one_core_session(graph: Path) -> Any:
-    """Run on one core per call: a window per core beats cores that wait for each other."""
-    onnxruntime = import_onnxruntime()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-
-
 @lru_cache(maxsize=1)
 def integer_network(weights: Path) -> Network:
     def build() -> bytes:
@@ -62,8 +52,8 @@ def integer_network(weights: Path) -> Network:
 
         return build_dino(load_file(weights), SIDE)
 
-    key = (IDENTITY.revision, SIDE, Path(__file__).with_name("dino_graph.py").read_bytes())
-    session = one_core_session(cached_file(key, "dino.onnx", build))
+    builder = Path(__file__).with_name("dino_graph.py")
+    session = one_core_session(cached_graph((IDENTITY.revision, SIDE), [builder], build))
 
     def encode(pictures: NDArray[np.uint8]) -> Vectors:
         # One at a time: the integers' range is set per call, and must not depend on the company.

@@ -3,65 +3,143 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch.fx.experimental.optimization import fuse
 
-from ..vectors import Vectors
-from .base import Encoder, embeddings, stream_count
+from ...options.encoder import DENSE, DENSE_1
+from ..cores import core_count
+from ..vectors import Vectors, unit
+from .base import MAX_STREAMS, Encoder, embeddings, stream_count
 from .identity import EncoderIdentity
-from .networks import load_network
+from .runtime import cached_graph, one_core_session
 
-# The last stage sees so far that it would mostly describe a tile's neighbours.
-_STAGES = ("conv1", "bn1", "act1", "maxpool", "layer1", "layer2", "layer3")
-# Input pixels per cell of the feature map after these stages.
-_STRIDE = 16
+_STEM = ["conv1", "bn1", "act1", "maxpool"]
+
+_Network = Callable[[NDArray[np.uint8]], list[Vectors]]
+"""From (n, height, width, 3) bytes to each pooled stage's (n, rows, columns, channels)."""
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """A tile is `size` px wide, and pools these `stages` of the image at each quarter turn."""
+
+    size: int
+    stages: tuple[int, ...]
+    turns: tuple[int, ...]
+
+
+# The first stage holds colour and grain. The fourth sees so far that it would mostly describe a
+# tile's neighbours. Ground has no upright, so a second, turned look gains more than more pixels.
+_RECIPES = {DENSE: _Recipe(128, (1, 3), (0, 1)), DENSE_1: _Recipe(160, (3,), (0,))}
 
 
 def load(identity: EncoderIdentity, weights: Path, device: str, full_precision: bool) -> Encoder:
-    return DenseEncoder(identity, weights, device)
+    recipe = _RECIPES[identity.family]
+    network = _torch_network(identity, weights, recipe.stages, device)
+    return DenseEncoder(recipe, network, device.upper(), stream_count(device), False)
+
+
+def load_tuned(identity: EncoderIdentity, weights: Path) -> Encoder:
+    recipe, streams = _RECIPES[identity.family], min(core_count(), MAX_STREAMS)
+    network = _integer_network(identity, weights, recipe.stages)
+    return DenseEncoder(recipe, network, "CPU in 8-bit precision", streams, True)
 
 
 class DenseEncoder:
-    # The size and the last stage were chosen on UC Merced (docs/benchmarks.md).
-    size, batch, is_approximate = 160, 16, False
+    batch = 16
 
-    def __init__(self, identity: EncoderIdentity, weights: Path, device: str) -> None:
-        network = load_network(identity.architecture, weights)
-        stages = torch.nn.Sequential(*(getattr(network.module, name) for name in _STAGES)).eval()
-        self.runs_on, self._device = f"{device.upper()}, a window at a time", device
-        self.streams, self._lock = stream_count(device), threading.Lock()
-        self._module = fuse(stages).to(device)
-        self._mean, self._std = 255 * torch.tensor([network.mean, network.std], device=device)
+    def __init__(
+        self, recipe: _Recipe, network: _Network, device: str, streams: int, is_approximate: bool
+    ) -> None:
+        self._recipe, self._network = recipe, network
+        self.size, self.streams, self.is_approximate = recipe.size, streams, is_approximate
+        self.runs_on = f"{device}, a window at a time"
 
     def embed(self, chips: NDArray[np.uint8]) -> Vectors:
-        maps = self._features(chips)
-        weights = _pooling_weights(np.array([[0, self.size]]), maps.shape[1])[0]
-        return embeddings(np.sqrt(weights @ (weights @ maps)))
+        return self._embed(chips, np.array([[0, 0, self.size, self.size]], float))[:, 0]
 
     def embed_window(self, pixels: NDArray[np.uint8], boxes: NDArray[np.float64]) -> Vectors:
-        [features] = self._features(pixels[None])
-        spans, rows = np.unique(boxes[:, 1::2], axis=0, return_inverse=True)
-        strips = np.tensordot(_pooling_weights(spans, features.shape[0]), features, 1)
-        across = _pooling_weights(boxes[:, ::2], features.shape[1])
-        return embeddings(np.sqrt(np.einsum("tx,txc->tc", across, strips[rows])))
+        return np.asarray(self._embed(pixels[None], boxes)[0])
 
-    @torch.inference_mode()
-    def _features(self, pixels: NDArray[np.uint8]) -> Vectors:
-        """Turn (n, height, width, 3) bytes into (n, rows, columns, channels) feature maps."""
-        images = (torch.tensor(pixels, device=self._device) - self._mean) / self._std
-        with self._lock:
-            maps = self._module(images.permute(0, 3, 1, 2))
-        return np.asarray(maps.permute(0, 2, 3, 1).cpu().numpy())
+    def _embed(self, images: NDArray[np.uint8], boxes: NDArray[np.float64]) -> Vectors:
+        """Return (images, boxes, d): the embedding of each box in each image."""
+        looks = [self._look(*_turned(images, boxes, turns)) for turns in self._recipe.turns]
+        stages = [unit(np.sqrt(np.sum(stage, axis=0))) for stage in zip(*looks, strict=True)]
+        return embeddings(np.hstack(stages)).reshape(len(images), len(boxes), -1)
+
+    def _look(self, images: NDArray[np.uint8], boxes: NDArray[np.float64]) -> list[Vectors]:
+        maps = zip(self._network(np.ascontiguousarray(images)), self._recipe.stages, strict=True)
+        return [_pooled(features, boxes, stride=2 << stage) for features, stage in maps]
 
 
-def _pooling_weights(spans: NDArray[np.float64], cells: int) -> Vectors:
+def _turned(
+    images: NDArray[np.uint8], boxes: NDArray[np.float64], turns: int
+) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
+    """Turn images anticlockwise by so many quarters, with their (left, top, right, bottom)."""
+    for _ in range(turns):
+        (left, top, right, bottom), width = boxes.T, images.shape[2]
+        boxes = np.column_stack([top, width - right, bottom, width - left])
+        images = np.rot90(images, axes=(1, 2))
+    return images, boxes
+
+
+def _pooled(features: Vectors, boxes: NDArray[np.float64], stride: int) -> Vectors:
+    """Sum (n, rows, columns, channels) maps over each box, as (n * boxes, channels)."""
+    count, rows, columns, channels = features.shape
+    spans, places = np.unique(boxes[:, 1::2], axis=0, return_inverse=True)
+    strips = _pooling_weights(spans, rows, stride) @ features.reshape(count, rows, -1)
+    strips = strips.reshape(count, len(spans), columns, channels)[:, places]
+    across = _pooling_weights(boxes[:, ::2], columns, stride)[:, None]
+    return np.asarray(across @ strips).reshape(-1, channels)
+
+
+def _pooling_weights(spans: NDArray[np.float64], cells: int, stride: int) -> Vectors:
     """Return (n, cells) weights for (n, 2) spans of pixels, each a start and a stop.
 
     The window is a sine, since the cells at a tile's edge mostly see its neighbours.
     """
-    positions = (_STRIDE * np.arange(cells) + 0.5 - spans[:, :1]) / (spans[:, 1:] - spans[:, :1])
+    positions = (stride * np.arange(cells) + 0.5 - spans[:, :1]) / (spans[:, 1:] - spans[:, :1])
     return np.asarray(np.sin(np.pi * positions.clip(0, 1)).clip(0), np.float32)
+
+
+def _integer_network(identity: EncoderIdentity, weights: Path, stages: Sequence[int]) -> _Network:
+    def build() -> bytes:
+        from safetensors.numpy import load_file
+
+        from .resnet_graph import build_resnet
+
+        return build_resnet(load_file(weights), stages)
+
+    builder = Path(__file__).with_name("resnet_graph.py")
+    session = one_core_session(cached_graph((identity.revision, stages), [builder], build))
+    return lambda images: session.run(None, {"pixels": images})
+
+
+def _torch_network(
+    identity: EncoderIdentity, weights: Path, stages: Sequence[int], device: str
+) -> _Network:
+    import torch
+    from torch.fx.experimental.optimization import fuse
+
+    from .networks import load_network
+
+    network, lock = load_network(identity.architecture, weights), threading.Lock()
+    parts = [_STEM, *([f"layer{stage}"] for stage in range(1, max(stages) + 1))]
+    layers = [
+        fuse(torch.nn.Sequential(*map(network.module.get_submodule, names)).eval()).to(device)
+        for names in parts
+    ]
+    mean, std = 255 * torch.tensor([network.mean, network.std], device=device)
+
+    @torch.inference_mode()
+    def run(images: NDArray[np.uint8]) -> list[Vectors]:
+        x = ((torch.tensor(images, device=device) - mean) / std).permute(0, 3, 1, 2)
+        with lock:
+            maps = [x := layer(x) for layer in layers]
+        return [maps[stage].permute(0, 2, 3, 1).cpu().numpy() for stage in stages]
+
+    return run

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...errors import LandSiftError
 from ...imagery.fingerprint import Fingerprint
-from ...options.encoder import PER_TILE, PRESETS, EncoderOptions, Family
+from ...options.encoder import DENSE_1, PER_TILE, PRESETS, EncoderOptions, Family
 from ...progress import Progress
 from .hub import download
 
@@ -26,8 +26,22 @@ class EncoderIdentity:
     @property
     def family(self) -> Family:
         """The family of this preprocessing. If it is unknown, `find_weights` refuses it."""
-        families = {preset.family.preprocessing: preset.family for preset in PRESETS.values()}
-        return families.get(self.preprocessing, PER_TILE)
+        known = (DENSE_1, *(preset.family for preset in PRESETS.values()))
+        return {each.preprocessing: each for each in known}.get(self.preprocessing, PER_TILE)
+
+    @property
+    def is_preset(self) -> bool:
+        """Whether it is the preset of its name, as that is now or was in an earlier release."""
+        if self.name not in PRESETS:
+            return False
+        now = identify(EncoderOptions(self.name))
+        first = replace(now, preprocessing=DENSE_1.preprocessing) if now.family.dense else now
+        return self in (now, first)
+
+    @property
+    def title(self) -> str:
+        """The name in quotes, for a message."""
+        return f'"{self.name}"{" of LandSift 0.1" if self.family == DENSE_1 else ""}'
 
     def is_same(self, other: EncoderIdentity) -> bool:
         """Tell whether both make the same embeddings, whatever they are called or wherever kept."""
@@ -52,7 +66,7 @@ def find_weights(identity: EncoderIdentity, progress: Progress) -> Path:
         if identity.checkpoint:
             if _digest(identity.checkpoint) == identity.revision:
                 return Path(identity.checkpoint)
-        elif identity.name in PRESETS and identity == identify(EncoderOptions(identity.name)):
+        elif identity.is_preset:
             return download(identity.name, progress)
     raise LandSiftError(
         f'The encoder "{identity.name}" here is not the one that made the index '

@@ -7,7 +7,7 @@ from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 
-from ...options.encoder import PER_TILE
+from ...options.encoder import DENSE, PER_TILE
 from ...progress import Progress, silent
 from .base import Encoder
 from .device import best_device
@@ -31,14 +31,15 @@ def load_encoder(
     """
     weights = find_weights(identity, progress)
     may_tune = approximate is not False and not full_precision
-    if (
-        may_tune
-        and identity.family == PER_TILE
-        and _TUNED.fullmatch(identity.architecture)
-        and (approximate or best_device(progress) == "cpu")
-    ):
+    if may_tune and _can_tune(identity) and (approximate or best_device(progress) == "cpu"):
         return _load(identity, weights, None, bulk, False)
     return _load(identity, weights, best_device(progress), True, full_precision)
+
+
+def _can_tune(identity: EncoderIdentity) -> bool:
+    if identity.family == PER_TILE:
+        return bool(_TUNED.fullmatch(identity.architecture))
+    return identity.family == DENSE
 
 
 @lru_cache(maxsize=1)
@@ -46,6 +47,10 @@ def _load(
     identity: EncoderIdentity, weights: Path, device: str | None, bulk: bool, full_precision: bool
 ) -> Encoder:
     # Each path imports its own runtime: torch alone takes longer than a whole search.
+    if device is None and identity.family.dense:
+        from .dense_encoder import load_tuned
+
+        return load_tuned(identity, weights)
     if device is None:
         from .onnx_encoder import OnnxEncoder
 

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cores import core_count
-from ..disk_cache import cached_file
 from ..vectors import Vectors
 from .base import MAX_STREAMS, combine
 from .identity import EncoderIdentity
-from .runtime import import_onnxruntime
+from .runtime import cached_graph, import_onnxruntime
 
 # One chip's matrices are small, so further threads would mostly wait for each other.
 _MAX_THREADS_PER_CHIP = 4
@@ -42,11 +41,6 @@ class OnnxEncoder:
 
 
 def _cached_graph(identity: EncoderIdentity, weights: Path) -> Path:
-    # Keyed by the code that builds it too, so that no release can run an earlier one's graph.
-    builders = b"".join(
-        Path(__file__).with_name(name).read_bytes() for name in ("vit_graph.py", "onnx_graph.py")
-    )
-
     def build() -> bytes:
         from .vit_graph import build_vit
 
@@ -54,7 +48,8 @@ def _cached_graph(identity: EncoderIdentity, weights: Path) -> Path:
             _read_tower(identity, weights), identity.architecture.endswith("-quickgelu")
         )
 
-    return cached_file((identity.architecture, identity.revision, builders), "graph.onnx", build)
+    builder = Path(__file__).with_name("vit_graph.py")
+    return cached_graph((identity.architecture, identity.revision), [builder], build)
 
 
 def _read_tower(identity: EncoderIdentity, weights: Path) -> dict[str, Any]:

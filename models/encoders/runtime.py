@@ -1,9 +1,13 @@
-"""ONNX Runtime, with its usage reports switched off."""
+"""ONNX Runtime, with its usage reports switched off, and the graphs that it runs."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Hashable, Iterable
+from pathlib import Path
 from typing import Any
+
+from ..disk_cache import cached_file
 
 
 def import_onnxruntime() -> Any:
@@ -13,3 +17,17 @@ def import_onnxruntime() -> Any:
 
     onnxruntime.disable_telemetry_events()  # The switch that Windows builds have.
     return onnxruntime
+
+
+def one_core_session(graph: Path) -> Any:
+    """Run on one core per call: a window per core beats cores that wait for each other."""
+    onnxruntime = import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+def cached_graph(key: Hashable, builders: Iterable[Path], build: Callable[[], bytes]) -> Path:
+    """The `builders`' source is part of the key, so that no release runs an earlier one's graph."""
+    sources = [file.read_bytes() for file in (*builders, Path(__file__).with_name("onnx_graph.py"))]
+    return cached_file((key, *sources), "graph.onnx", build)

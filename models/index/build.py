@@ -63,7 +63,9 @@ def build_index(
     encoder = identify(options.encoder)
     plan = make_plan(rasters, options, encoder.family.bands, progress)
     approve([encoder.checkpoint or "", *(raster.path for raster in plan.rasters)])
-    if (old := _earlier(path)) and old.contents.encoder.is_same(encoder):
+    if (old := _earlier(path)) and _continues(old, plan, encoder):
+        encoder = old.contents.encoder
+    if old and old.contents.encoder.is_same(encoder):
         plan = _as_recorded(plan, old, progress)
     return build_plan(plan, path, encoder, options, progress).summary()
 
@@ -143,6 +145,13 @@ def rewrite(
             progress,
             code,
         )
+
+
+def _continues(old: Index, plan: Plan, encoder: EncoderIdentity) -> bool:
+    """Tell whether `old` has some of these rasters by this preset, which may since have changed."""
+    then, paths = old.contents.encoder, {raster.path for raster in plan.rasters}
+    is_same_preset = then.is_preset and encoder.is_preset and then.name == encoder.name
+    return is_same_preset and any(source.scene.path in paths for source in old.sources)
 
 
 def _as_recorded(plan: Plan, old: Index, progress: Progress) -> Plan:

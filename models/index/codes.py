@@ -86,7 +86,7 @@ def choose_code(choice: str | None, encoder: EncoderIdentity) -> Code:
         )
     if not file.header.encoder.is_same(encoder):
         raise LandSiftError(
-            f'"{file.path.name}" was trained with the encoder "{file.header.encoder.name}", and '
-            f'the index uses "{encoder.name}"; train the hash with that one.'
+            f'"{file.path.name}" was trained with the encoder {file.header.encoder.title}, and '
+            f"the index uses {encoder.title}; train the hash with that one."
         )
     return Code("learned", file.tensors)

@@ -14,11 +14,11 @@ from safetensors import safe_open
 from ...cache import Cache
 from ...options.encoder import Preset
 from ...progress import Progress
-from ..dense.dino import Network, loading, one_core_session
+from ..dense.dino import Network, loading
 from ..dense.features import PatchEncoder
-from ..disk_cache import cached_file
 from ..encoders.device import best_device
 from ..encoders.hub import download
+from ..encoders.runtime import cached_graph, one_core_session
 from ..vectors import Vectors
 from .image_encoder import PATCH, SIDE, WIDTHS, encode_picture
 from .layers import Layers, Value
@@ -82,9 +82,8 @@ def integer_runner(path: Path, network: Definition, inputs: Shapes) -> Runner:
         graph = Graph()
         return graph.model(inputs, network(Layers(graph, read_weights(path)), *inputs))
 
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    key = (PRESET.revision, network.__name__, *(source.read_bytes() for source in sources))
-    session = one_core_session(cached_file(key, "sam.onnx", build))
+    builders = sorted(Path(__file__).parent.glob("*.py"))
+    session = one_core_session(cached_graph((PRESET.revision, network.__name__), builders, build))
     return lambda *values: list(session.run(None, dict(zip(inputs, values, strict=True))))
 
 

@@ -109,7 +109,7 @@ def open_tiles(
         if not index.contents.encoder.is_same(encoder):
             raise LandSiftError(
                 f'The index "{index.path.name}" was built with the encoder '
-                f'"{index.contents.encoder.name}" and the model with "{encoder.name}"; '
+                f"{index.contents.encoder.title} and the model with {encoder.title}; "
                 "give the raster instead of the index."
             )
     else:

@@ -128,3 +128,22 @@ def test_a_search_on_a_cpu_needs_no_torch_and_sends_no_telemetry(index, tmp_path
         subprocess.check_output([sys.executable, "-c", script, index], env=variables) == b"False\n"
     )
     assert not list(tmp_path.iterdir())  # ONNX Runtime would have stored a device id there.
+
+
+def test_the_fast_preset_in_integers_agrees_with_full_precision(patches):
+    identity = identify(EncoderOptions("fast"))
+    chips = patches[:, :128, :128]
+    tuned, exact = (load_encoder(identity, approximate=wanted) for wanted in (True, False))
+    assert (tuned.is_approximate, exact.is_approximate) == (True, False)
+    assert (tuned.embed(chips) * exact.embed(chips)).sum(axis=1).min() > 0.99
+
+
+def test_the_fast_preset_pools_each_tile_of_a_window_in_both_turns(patches):
+    encoder = load_encoder(identify(EncoderOptions("fast")))
+    chips = patches[:6, :128, :128]
+    window = np.vstack([np.hstack(chips[:3]), np.hstack(chips[3:])])
+    boxes = 128.0 * np.array([(x, y, x + 1, y + 1) for y in range(2) for x in range(3)])
+    pooled, alone = (
+        x - x.mean(0) for x in (encoder.embed_window(window, boxes), encoder.embed(chips))
+    )
+    assert (pooled @ alone.T).argmax(axis=1).tolist() == list(range(6))
