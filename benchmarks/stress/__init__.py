@@ -1,6 +1,7 @@
 """Every tool on an input and on one ten times as large, through each interface that users call.
 
-LANDSIFT_STRESS, a regular expression, picks cases by name.
+LANDSIFT_STRESS, a regular expression, picks cases by name, and LANDSIFT_STRESS_SCALES=1 leaves out
+the large input. The inputs are made once; delete their folders after a change of file formats.
 """
 
 import json
@@ -9,50 +10,69 @@ import re
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 from ...devtools import CACHE, screen
 from ..common import header, row, run_process
-from .cases import DOCKS, cases
+from .cases import DOCKS, START, cases
 from .chat import chat_service
-from .inputs import make_inputs
 
-_SCALES = (1, 10)
+_COLUMNS = (
+    "`qgis_process` (s)",
+    "Python, cold (s)",
+    "warm (s)",
+    "memory (GB)",
+    "in QGIS (s)",
+    "stall (ms)",
+)
 
 
 def main() -> None:
-    pattern = os.getenv("LANDSIFT_STRESS", "")
-    folders = [CACHE / "benchmarks" / f"stress-{scale}" for scale in _SCALES]
-    for folder, scale in zip(folders, _SCALES, strict=True):
-        make_inputs(folder, scale)
-    header(
-        "1x / 10x", "`qgis_process` (s)", "Python (s)", "memory (GB)", "in QGIS (s)", "stall (ms)"
-    )
-    for name in filter(re.compile(pattern).search, [*cases(Path(), Path(), 1), *DOCKS]):
-        columns = zip(*map(_measure, [name] * len(_SCALES), folders, _SCALES), strict=True)
-        row(name, *(" / ".join(column).strip(" /") for column in columns))
+    pattern = re.compile(os.getenv("LANDSIFT_STRESS", ""))
+    scales = [int(scale) for scale in os.getenv("LANDSIFT_STRESS_SCALES", "1,10").split(",")]
+    folders = [CACHE / "benchmarks" / f"stress-{scale}" for scale in scales]
+    for folder, scale in zip(folders, scales, strict=True):
+        # A process loads each network once, and so would leave it out of the second cache.
+        run_process([sys.executable, "-m", f"{__name__}.inputs", str(folder), str(scale)])
+    header(" / ".join(f"{scale}x" for scale in scales), *_COLUMNS)
+    failures = []
+    for name in filter(pattern.search, [*cases(Path(), Path(), 1), START, *DOCKS]):
+        try:
+            columns = list(zip(*map(partial(_measure, name), folders, scales), strict=True))
+        except SystemExit as failure:  # The other rows take too long to be lost with it.
+            print(f"{name} failed:\n{failure}", file=sys.stderr, flush=True)
+            failures.append(name)
+        else:
+            row(name, *(" / ".join(column).strip(" /") for column in columns))
+    if failures:
+        sys.exit(f"These failed: {'; '.join(failures)}")
 
 
 def _measure(name: str, folder: Path, scale: int) -> list[str]:
-    seconds = direct = memory = ""
-    if name not in DOCKS:
+    outside = [""] * 4
+    if name not in (START, *DOCKS):
         whole, peak, _ = _afresh(name, folder, scale, _through_qgis_process)
-        seconds, memory = f"{whole:.1f}", f"{peak:.2f}"
-        direct = _afresh(name, folder, scale, _through_python)[2].split()[-1]
-    output = _afresh(name, folder, scale, _through_the_desktop)[2]
+        cold_and_warm = _figures(_afresh(name, folder, scale, _through_python)[2])
+        outside = [f"{whole:.1f}", *cold_and_warm, f"{peak:.2f}"]
+    return [*outside, *_figures(_afresh(name, folder, scale, _through_the_desktop)[2])]
+
+
+def _figures(output: str) -> tuple[str, ...]:
     if not (found := re.search(r"measured (\S+) (\S+)", output)):
         sys.exit(output)
-    return [seconds, direct, memory, *found.groups()]
+    return found.groups()
 
 
 def _afresh(name, folder, scale, command):
-    """Run with new outputs, and with a cache that holds only the catalogue's sentences."""
+    """Run with new outputs, and a cache of only the networks and the catalogue's sentences."""
     with tempfile.TemporaryDirectory() as output, chat_service() as chat:
         case = cases(folder, Path(output), scale, chat).get(name, (name, {"folder": folder}))
         shutil.copytree(folder / "start", output, dirs_exist_ok=True)
         text = json.dumps(case, default=str)
-        with patch.dict(os.environ, LANDSIFT_CACHE=f"{output}/cache", LANDSIFT_CASE=text):
+        folders = {"LANDSIFT_STRESS_START": str(folder / "start"), "LANDSIFT_STRESS_OUTPUT": output}
+        with patch.dict(os.environ, folders, LANDSIFT_CACHE=f"{output}/cache", LANDSIFT_CASE=text):
             return run_process(command(*json.loads(text)))
 
 

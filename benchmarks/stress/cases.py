@@ -2,14 +2,18 @@
 
 from pathlib import Path
 
-DOCKS = (
-    "start",
-    "search dock",
-    "object dock",
-    "land-cover dock",
-    "disaster dock",
-    "federation dock",
-)
+# Each with its function in `docks.py`.
+DOCKS = {
+    "search dock: similar places": "search",
+    "search dock: finding roofs": "find_roofs",
+    "search dock: 20,000 modelled objects": "count_objects",
+    "land-cover dock": "land_cover",
+    "disaster dock: outlines": "outlines",
+    "disaster dock: buildings and their briefing": "buildings",
+    "disaster dock: tiles": "tiles",
+    "federation dock": "federation",
+}
+START = "the plugin's start"
 
 
 def cases(given: Path, out: Path, scale: int, chat: str = "") -> dict[str, tuple[str, dict]]:
@@ -24,6 +28,10 @@ def cases(given: Path, out: Path, scale: int, chat: str = "") -> dict[str, tuple
         {"LEGEND_TABLE": given / "legend.csv"},
         {"MODEL": given / "global.safetensors"},
     )
+    disaster = {"INPUT": given / "after.tif", "BEFORE": given / "before.tif"}
+    marks, clicks = {"EXAMPLES": given / "marks.gpkg"}, {"EXAMPLES": given / "clicks.gpkg"}
+    briefing = {"INPUT": late, "BEFORE": early, "ZONES": given / "zones.gpkg"}
+    briefing |= {**report, "PDF": out / "a.pdf"}
     found = {
         "buildindex: untiled TIFF": {"INPUT": [given / "untiled.tif"], **grid, **index},
         "buildindex: JPEG 2000": {"INPUT": [given / "mosaic.jp2"], **grid, **index},
@@ -61,6 +69,36 @@ def cases(given: Path, out: Path, scale: int, chat: str = "") -> dict[str, tuple
             **grid,
             **polygons,
         },
+        "findobjects: roofs on 0.5 / 5 Mpx": {
+            "INPUT": disaster["BEFORE"],
+            "EXAMPLES": given / "boxes.gpkg",
+            **polygons,
+        },
+        "fewshotsegment: two dates of 0.5 / 5 Mpx, with the encoder": {
+            **disaster,
+            **marks,
+            **raster,
+            "POLYGONS": out / "a.gpkg",
+        },
+        "fewshotsegment: 6 / 60 Mpx, by spectra": {"INPUT": late, **clicks, **raster},
+        "classifyfeatures: buildings on two dates of 0.5 / 5 Mpx": {
+            **disaster,
+            "FEATURES": given / "buildings.gpkg",
+            **marks,
+            **polygons,
+        },
+        "classifyfeatures: 5,000 / 50,000 parcels, by spectra": {
+            "INPUT": late,
+            "FEATURES": given / "parcels.gpkg",
+            **clicks,
+            **polygons,
+        },
+        "reportimpact: 6 / 60 Mpx in degrees, with those parcels": {
+            "MAP": old,
+            "ASSETS": [given / "parcels.gpkg"],
+            **briefing,
+        },
+        "reportimpact: the parcels as the map": {"MAP": given / "parcels.gpkg", **briefing},
         "findanomalies: JPEG 2000, reprojected before": {
             "INPUT": given / "mosaic.jp2",
             "BEFORE": given / "degrees.tif",

@@ -16,22 +16,19 @@ from processing.gui.Postprocessing import handleAlgorithmResults
 from processing.tools.dataobjects import createContext
 from qgis.core import (
     QgsApplication,
-    QgsGeometry,
     QgsProcessingAlgRunnerTask,
     QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
     QgsProject,
-    QgsRasterLayer,
-    QgsVectorLayer,
+    QgsSettings,
 )
 from qgis.PyQt.QtCore import QEventLoop, QTimer
 
-from landsift.algorithms.index_location import remember_index
-from landsift.benchmarks.stress.object_dock import count_objects
-from landsift.ui.example_layer import ExampleLayer
+from landsift.benchmarks.stress import docks
+from landsift.benchmarks.stress.cases import DOCKS, START
 
+_HUNG_AFTER_SECONDS = 300
 iface, project = qgis.utils.iface, QgsProject.instance()
-docks = qgis.utils.plugins["landsift"].desktop.docks
 
 
 def wait(condition):
@@ -40,26 +37,23 @@ def wait(condition):
 
     def tick():
         ticks.append(time.perf_counter())
-        if condition() and not iface.mapCanvas().isDrawing():
+        if dialog := QgsApplication.activeModalWidget():  # The loop could not end behind it.
+            end(f'QGIS asks a question: "{dialog.windowTitle()}"')
+        elif condition() and not iface.mapCanvas().isDrawing():
             loop.exit(0)
-        elif ticks[-1] - ticks[0] > 120:
+        elif ticks[-1] - ticks[0] > _HUNG_AFTER_SECONDS:
             loop.exit(1)
 
     timer.timeout.connect(tick)
     timer.start()
     if loop.exec():
-        raise TimeoutError
+        raise TimeoutError("The map is still being drawn." if condition() else "No end came.")
     return max(later - earlier for earlier, later in pairwise(ticks))
 
 
 def pause():
     end = time.perf_counter() + 0.5
     return wait(lambda: time.perf_counter() > end)
-
-
-def layer(path):
-    kind = QgsVectorLayer if path.suffix == ".geojson" else QgsRasterLayer
-    return project.addMapLayer(kind(str(path), path.stem), addToLegend=False)
 
 
 def tool(name, values):
@@ -69,7 +63,7 @@ def tool(name, values):
         if kind in ("sink", "rasterDestination"):
             values[key] = QgsProcessingOutputLayerDefinition(value, project)
         elif kind in ("raster", "source", "layer"):
-            values[key] = layer(Path(value)).id()
+            values[key] = docks.layer(Path(value)).id()
     feedback, ended = QgsProcessingFeedback(), []
     context = createContext(feedback)
 
@@ -87,73 +81,6 @@ def tool(name, values):
         raise RuntimeError(feedback.textLog())
 
 
-def search(folder):
-    """Open the index, draw a rectangle, mark three results, and add all matches."""
-    dock, image = docks["search"], layer(folder / "untiled.tif")
-    remember_index(image, folder / "fine.landsift")
-    iface.mapCanvas().setDestinationCrs(image.crs())
-    iface.mapCanvas().setExtent(image.extent())
-    page = dock.similar
-    page.query.count.setValue(500)
-    yield dock.show, page.query.isEnabled
-
-    def idle():
-        return dock.is_up_to_date
-
-    yield lambda: dock.add_place(QgsGeometry.fromRect(image.extent().scaled(0.02))), idle
-    for row in range(3):
-        page.hits.item(row).setSelected(True)
-    yield page.right_button.click, idle
-    yield page.matches_button.click, idle
-    int(page.status.label.text().split()[0].replace(",", ""))
-
-
-def land_cover(folder):
-    dock = docks["landcover"]
-    for key, name in (("MAP", "map"), ("BEFORE", "early"), ("AFTER", "late")):
-        dock.inputs.layers[key].setLayer(layer(folder / f"{name}.tif"))
-    dock.inputs.legend.setCurrentIndex(dock.inputs.legend.count() - 1)
-    dock.inputs.legend_table.setFilePath(str(folder / "legend.csv"))
-    dock.inputs.folder.setFilePath(os.environ["LANDSIFT_CACHE"])
-    dock.show()
-    yield dock.run_button.click, dock.report_button.isVisible
-
-
-def disasters(folder):
-    """Map from the example layer, and then add one example."""
-    dock, image = docks["disasters"], layer(folder / "untiled.tif")
-    dock.scene.kind.setCurrentText("Tiles")
-    dock.scene.tile_size.setValue(256)
-    iface.mapCanvas().setDestinationCrs(image.crs())
-    iface.mapCanvas().setExtent(image.extent())
-    points, examples = layer(folder / "examples.geojson"), ExampleLayer.create(image.crs())
-    for feature in points.getFeatures():
-        examples.add(feature.geometry(), points.crs(), feature["class"], image)
-    yield dock.show, lambda: project.mapLayersByName("Classes") and dock.is_up_to_date
-    place = QgsGeometry.fromPointXY(image.extent().center())
-    yield lambda: dock.marker.tool.drawn.emit(place), lambda: dock.is_up_to_date
-
-
-def federation(folder):
-    dock = docks["federation"]
-    dock.output.setFilePath(os.environ["LANDSIFT_CACHE"] + "/global.safetensors")
-    dock.show()
-    yield (
-        lambda: dock.add_files([str(f) for f in folder.glob("sites/*")]),
-        dock.run_button.isEnabled,
-    )
-    yield dock.run_button.click, dock.report_button.isEnabled
-
-
-DOCKS = {
-    "search": search,
-    "object": lambda folder: count_objects(docks["search"], layer(folder / "untiled.tif")),
-    "land-cover": land_cover,
-    "disaster": disasters,
-    "federation": federation,
-}
-
-
 def end(report):
     os.write(1, f"{report}\n".encode())
     qgis.utils.plugins["landsift"].engine.close()
@@ -162,10 +89,12 @@ def end(report):
 
 def main():
     sys.excepthook = lambda *error: end("".join(traceback.format_exception(*error)))
+    # The map in degrees has another datum than its images.
+    QgsSettings().setValue("app/projections/promptWhenMultipleTransformsExist", False)
     name, values = json.loads(os.environ["LANDSIFT_CASE"])
-    if name == "start":
+    if name == START:
         end(f"measured {qgis.utils.plugin_times['landsift'].rstrip('s'):.4} -")
-    dock = DOCKS.get(name.removesuffix(" dock"))
+    dock = getattr(docks, DOCKS[name]) if name in DOCKS else None
     seconds = stall = 0
     for act, is_done in dock(Path(values["folder"])) if dock else tool(name, values):
         pause()

@@ -1,15 +1,15 @@
-"""Inputs in the forms that users bring, made from data that no speed was tuned on."""
+"""Inputs in the forms that users bring, at sizes and in layouts that no speed was tuned on."""
 
-import json
 import math
 import os
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-import rasterio
+import shapely
 from affine import Affine
 from osgeo import gdal
 from PIL import Image
@@ -17,17 +17,21 @@ from rasterio.warp import transform
 
 from ... import api
 from ...imagery.tile_grid import TileGrid
+from ...models.dense.dino import load_dino
 from ...models.index.shard import TILE
 from ...models.index.store import Batch, open_index, write_index
 from ...models.model_file import read_model, write_model
+from ...models.sam.network import load_sam
+from ...progress import silent
 from ..common import data
 from ..million import modelled
 from ..planted import plant
 from ..scene import repeated
+from .events import make_disaster, make_parcels
+from .files import CRS, PLACE, write_image, write_shapes
 
 SIDE, ACROSS = 256, 40
 GRID = api.GridOptions(SIDE, 0, 1)
-_CRS, _PLACE = "EPSG:32633", Affine(0.5, 0, 400_000, 0, -0.5, 5_500_000)
 
 
 def make_inputs(folder: Path, scale: int) -> None:
@@ -39,8 +43,11 @@ def make_inputs(folder: Path, scale: int) -> None:
     (folder / "start").mkdir(parents=True)
     _land_cover(folder, scale)
     _imagery(folder, scale)
+    make_parcels(folder, scale)
+    make_disaster(folder, scale)
     with patch.dict(os.environ, LANDSIFT_CACHE=str(folder / "start" / "cache")):
         _indexes(folder, scale)
+        load_dino(silent), load_sam(silent)  # Their graphs are built once on a machine.
     _models(folder, scale)
     (folder / "finished").touch()
 
@@ -56,7 +63,7 @@ def _land_cover(folder: Path, scale: int) -> None:
     images = (api.ImageInput.of(folder / f"{name}.tif") for name in ("early", "late"))
     api.detect_change(*images, folder / "change.tif")
     drawn = api.draw_points(api.RasterInput(str(folder / "map.tif")), 1500 * scale)
-    _write_points(folder / "reference.geojson", drawn.places, drawn.codes)
+    write_shapes(folder / "reference.geojson", shapely.points(drawn.places), drawn.codes)
 
 
 def _imagery(folder: Path, scale: int) -> None:
@@ -73,19 +80,19 @@ def _imagery(folder: Path, scale: int) -> None:
     chips = np.array([np.asarray(Image.open(file)) for file in files])
     mosaic = chips.reshape(-1, ACROSS, SIDE, SIDE, 3).transpose(4, 0, 2, 1, 3)
     mosaic = mosaic.reshape(3, -1, ACROSS * SIDE)
-    _write(folder / "untiled.tif", mosaic, _PLACE)
+    write_image(folder / "untiled.tif", mosaic, PLACE)
     gdal.Translate(folder / "mosaic.jp2", folder / "untiled.tif", format="JP2OpenJPEG").Close()
     gdal.Warp(folder / "degrees.tif", folder / "untiled.tif", dstSRS="EPSG:4326").Close()
     (folder / "parts").mkdir()
     for top, left in np.ndindex(mosaic.shape[1] // 128, mosaic.shape[2] // 128):
         part = mosaic[:, 128 * top :, 128 * left :][:, :128, :128]
-        place = _PLACE @ Affine.translation(128 * left, 128 * top)
-        _write(folder / "parts" / f"{top}-{left}.tif", part, place)
+        place = PLACE @ Affine.translation(128 * left, 128 * top)
+        write_image(folder / "parts" / f"{top}-{left}.tif", part, place)
     gdal.BuildVRT(folder / "parts.vrt", sorted((folder / "parts").iterdir())).Close()
     rows, columns = np.divmod(np.arange(100 * scale), ACROSS)
-    middles = _PLACE @ ((columns + 0.5) * SIDE, (rows + 0.5) * SIDE)
-    places = np.column_stack(transform(_CRS, "EPSG:4326", *middles)).tolist()
-    _write_points(folder / "examples.geojson", places, [f.parent.name for f in files[: len(rows)]])
+    middles = PLACE @ ((columns + 0.5) * SIDE, (rows + 0.5) * SIDE)
+    places = shapely.points(*transform(CRS, "EPSG:4326", *middles))
+    write_shapes(folder / "examples.geojson", places, [f.parent.name for f in files[: len(rows)]])
 
 
 def _indexes(folder: Path, scale: int) -> None:
@@ -116,21 +123,5 @@ def _models(folder: Path, scale: int) -> None:
         write_model(folder / "sites" / f"{number}.safetensors", site.header, tensors)
 
 
-def _write(path: Path, pixels: np.ndarray, place: Affine) -> None:
-    count, height, width = pixels.shape
-    with rasterio.open(
-        path, "w", "GTiff", width, height, count, _CRS, place, "uint8", compress="lzw"
-    ) as dataset:
-        dataset.write(pixels)
-
-
-def _write_points(path: Path, places: list, labels: list) -> None:
-    features = [
-        {
-            "type": "Feature",
-            "properties": {"class": label},
-            "geometry": {"type": "Point", "coordinates": place},
-        }
-        for place, label in zip(places, labels, strict=True)
-    ]
-    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+if __name__ == "__main__":
+    make_inputs(Path(sys.argv[1]), int(sys.argv[2]))

@@ -10,7 +10,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 from qgis.core import QgsFeature, QgsGeometry, QgsPointXY, QgsProject, QgsRectangle, QgsVectorLayer
-from qgis.utils import iface
 
 from ...engine.jobs import Jobs
 from ...engine.messages import Pieces, in_pieces
@@ -19,11 +18,9 @@ from ...options.objects import FoundObject, FoundObjects
 _OBJECTS_ACROSS, _ZONES_ACROSS = 200, 30
 
 
-def count_objects(dock, image):
+def modelled_count(dock, image):
     """Yield each action with the test of its end: find, slide, split, correct, keep and save."""
     page, extent = dock.objects, image.extent()
-    iface.mapCanvas().setDestinationCrs(image.crs())
-    iface.mapCanvas().setExtent(extent)
     found, zones = _modelled(image), _zones(image)
     gc.collect()  # Or the leftovers of modelling would be collected during the first step.
     dock.pages.setCurrentWidget(page)
