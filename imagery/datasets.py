@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +19,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
 
+from ..cache import Cache
 from ..errors import LandSiftError
 from ..options.inputs import RasterInput
 from .validity import is_measured
@@ -31,6 +33,10 @@ _LOCAL_CONTAINERS = r"(GPKG|NETCDF|HDF5):|/vsi(zip|tar)/"
 _REMOTE = re.compile(r"://|/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs|hdfs)")
 # GDAL's default cache is a share of the machine's memory, and fills up on a large raster.
 _CACHE_BYTES = 256 * 2**20
+# Listing more names than this takes longer than opening a GeoTIFF.
+_CROWDED_FOLDER = 100
+
+_listings: Cache[dict[str, list[str]]] = Cache(8)
 
 
 def expand_folders(inputs: Iterable[RasterInput | str]) -> list[RasterInput]:
@@ -72,7 +78,7 @@ def open_dataset(path: str, **options: str) -> DatasetReader:
         raise LandSiftError("The raster is online; save it as a local GeoTIFF and use that.")
     try:
         with (
-            gdal_settings(),
+            gdal_settings(**_sidecar_search(path)),
             warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
         ):
             dataset = rasterio.open(path, **options)
@@ -115,13 +121,40 @@ def coarse_look(path: str, number: int, side: int) -> NDArray[Any]:
     return np.asarray(values[is_measured(values, ())])
 
 
-def gdal_settings() -> rasterio.Env:
+def gdal_settings(**more: int) -> rasterio.Env:
     # GDAL's whole-image PNG reader returns a truncated file as if it were whole.
     return rasterio.Env(
         GDAL_CACHEMAX=_CACHE_BYTES,
         GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
         CPL_VSIL_GZIP_WRITE_PROPERTIES=False,  # It would leave a file beside a .tar.gz.
+        **more,
     )
+
+
+def _sidecar_search(path: str) -> dict[str, int]:
+    """Return the settings with which GDAL finds the sidecars of an image in a crowded folder.
+
+    By itself it lists the folder again for each image, and gives up after 1,000 names. The list is
+    needed only for a sidecar in another letter case, and then all of it is.
+    """
+    folder, name = os.path.split(os.path.abspath(path))
+    if not (is_image(name) and os.path.isfile(path) and os.access(folder, os.R_OK)):
+        return {}
+    stems = _listings.get((folder, os.stat(folder).st_mtime_ns), lambda: _names_by_stem(folder))
+    if len(stems) <= _CROWDED_FOLDER:
+        return {}
+    stem = name.partition(".")[0]
+    sidecars = set(stems.get(stem.casefold(), ())) - {name}
+    if all(each == stem + each[len(stem) :].lower() for each in sidecars):
+        return {"GDAL_DISABLE_READDIR_ON_OPEN": True}
+    return {"GDAL_READDIR_LIMIT_ON_OPEN": 0}
+
+
+def _names_by_stem(folder: str) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for name in os.listdir(folder):
+        names[name.partition(".")[0].casefold()].append(name)
+    return names
 
 
 def _images_in(folder: str) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -115,7 +116,7 @@ class Label:
     is_alone: bool
     wavelength: float = 0
 
-    @property
+    @cached_property
     def texts(self) -> list[str]:
         """The words that name this band. A stack's file name is about all of its bands."""
         names = (self.description, self.stem if self.is_alone else "")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -190,6 +191,7 @@ def mask(values: NDArray[Any]) -> Mask:
     return np.asarray(values != 0)
 
 
+@lru_cache(maxsize=1024)  # The same few band names come with each of thousands of scenes.
 def convention_named(*texts: str) -> str:
     """Return the convention that the first of these `sensors.words` to name one names, or ""."""
     for text in texts:
