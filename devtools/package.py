@@ -21,7 +21,7 @@ _PACKAGES = ("algorithms", "engine", "flower", "imagery", "models", "options", "
 _SUFFIXES = (".py", ".csv", ".json", ".model3", ".txt")
 _MANUAL_SUFFIXES = (".md", ".png", ".jpg")
 _PUBLISHER = ("email", "homepage", "tracker", "repository")
-_TOP_FILES = ("LICENSE", "README.md", "py.typed", "pyproject.toml")
+_TOP_FILES = ("LICENSE", "README.md", "api.pyi", "py.typed", "pyproject.toml")
 
 
 def resources() -> list[Path]:

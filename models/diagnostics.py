@@ -12,6 +12,8 @@ from .cores import core_count
 from .encoders.device import best_device
 from .encoders.runtime import import_onnxruntime
 
+# Every build has these. A job imports only what it uses, so a broken one would show late.
+_NEEDED = ("PIL.Image", "rasterio", "safetensors", "scipy.ndimage", "shapely", "sklearn")
 _OF_INTEREST = {
     "numpy",
     "rasterio",
@@ -25,6 +27,8 @@ _OF_INTEREST = {
 
 
 def describe_worker(progress: Progress = silent) -> WorkerInfo:
+    for name in _NEEDED:
+        importlib.import_module(name)
     found = {each.name.replace("-", "_"): each.version for each in distributions()}
     versions = {"Python": sys.version.split()[0]} | {
         n: found[n] for n in sorted(_OF_INTEREST & set(found))

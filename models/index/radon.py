@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from ..vectors import Vectors
 
@@ -17,6 +16,8 @@ _SMOOTHING_BINS = 3
 
 def radon_projections(dimensions: int) -> Vectors:
     """Return (angles, bins, dimensions): how much of each number falls into each smoothed bin."""
+    from scipy.ndimage import uniform_filter1d  # Slow to import, and most indexes need none.
+
     side = math.isqrt(dimensions - 1) + 1
     rows, columns = np.array(np.divmod(np.arange(dimensions), side)) - (side - 1) / 2
     angles = np.pi * np.arange(ANGLES)[:, None] / ANGLES

@@ -190,7 +190,7 @@ def test_every_path_that_a_job_writes_is_guarded(folder):
     # An index must end in .landsift, and a drawn layer's file lies in the index's own folder.
     exempt = {("classify_scenes", "model"), ("build_index", "output"), ("join_blocks", "output")}
     victim, tried = folder / "a.tif", 0
-    for job in filter(inspect.isfunction, vars(api).values()):
+    for job in dict(inspect.getmembers(api, inspect.isfunction)).values():
         parameters = inspect.signature(job).parameters
         for name, parameter in parameters.items():
             is_written = "Path" in parameter.annotation or "Outputs" in parameter.annotation
