@@ -47,7 +47,7 @@ def main() -> None:
     print()
 
     header("kappa: Taizhou, moved down and right by", *_METHODS, "the log")
-    for shift in ((1, -1), (2.5, 0.3), (5, 5), (-13.4, 20), (35, -20), (60, 0)):
+    for shift in ((1, -1), (2.5, 0.3), (5, 5), (-13.4, 20), (35, -20), (60, 0), (-90, 110)):
         after = ndimage.shift(taizhou.after, (0, *shift), mode="nearest")
         is_seen = ndimage.shift(np.ones(after.shape[1:]), np.negative(shift), order=0) > 0
         pair = replace(taizhou, after=after, truth=np.where(is_seen, taizhou.truth, UNLABELLED))

@@ -23,11 +23,13 @@ from .texture import detail, evened
 Shift = tuple[float, float]
 """In pixels, down and right."""
 
-MAX_SHIFT = 40
+# The shifts sought, in pixels. The second takes longer to read, and is tried if nothing matched.
+_NEAR, _FAR = 40, 160
 # A map's borders are drawn no more exactly than this, so a smaller shift against it is left alone.
 MIN_SHIFT_TO_MAP = 2
-# Windows four times as wide as the largest shift, which still overlap by most of their area.
-_WINDOWS, _SIDE = 16, 4 * MAX_SHIFT
+# Windows are four times as wide as the reach, to overlap by most of their area. Their widths add
+# up to this.
+_TOTAL_WIDTH = 2560
 # Covers the filters of the detail, and gives the smallest image some width.
 _MARGIN = 8
 # The main directions of an image's detail that are compared. More add only noise and time.
@@ -38,12 +40,12 @@ _MIN_PEAK = 10
 _AS_GOOD = 0.9
 _TAG = "LANDSIFT_SHIFT"
 _DATES_UNMATCHED = (
-    f"Warning: the two dates do not match at any shift of up to {MAX_SHIFT} px. If they are out of "
-    "register by more, the change is false; georeference them first"
+    f"Warning: the two dates do not match at any shift of up to {_FAR} px. If they are "
+    "out of register by more, the change is false; georeference them first"
 )
 _MAP_UNMATCHED = (
-    f"Warning: the image does not match the map's borders at any shift of up to {MAX_SHIFT} px. "
-    "That is usual for a coarse map; else check that the two lie on each other"
+    f"Warning: the image does not match the map's borders at any shift of up to {_FAR} "
+    "px. That is usual for a coarse map; else check that the two lie on each other"
 )
 
 
@@ -70,9 +72,9 @@ class _Pattern:
         colours = np.random.default_rng(0).standard_normal((_COMPONENTS + 1, 257), np.float32)
         return cls.of(Spectra(colours[:, codes % 257], np.ones(codes.shape, bool)))
 
-    def shift_onto(self, other: _Pattern) -> Shift | None:
+    def shift_onto(self, other: _Pattern, reach: int) -> Shift | None:
         """Return the shift that brings this onto `other`, or None if none clearly does."""
-        down, right = (np.arange(-n, n + 1) for n in np.minimum(self.shape, 3 * MAX_SHIFT + 3) // 3)
+        down, right = (np.arange(-n, n + 1) for n in np.minimum(self.shape, 3 * reach + 3) // 3)
         scores, near = np.full((len(down), len(right)), 1e-12), np.ix_(down, right)
         for ours, theirs in itertools.product(self.spectrum, other.spectrum):
             # Squared, since a border that is bright at one date may be dark at the other.
@@ -90,12 +92,33 @@ class _Pattern:
         )
 
 
+@dataclass(frozen=True)
+class _Match:
+    """Each image's move in whole pixels, the rest between the dates, and if all were placed."""
+
+    moves: dict[str, NDArray[np.float64]]
+    rest: NDArray[np.float64]
+    is_whole: bool
+
+
 def register(area: StudyArea, progress: Progress) -> Shift:
     """Move the area's images onto its "map", if it has one, and "after" onto "before".
 
     They move by whole pixels. Return the rest of the shift that brings "before" onto "after".
     """
-    block = area.read_stack([grown(window, _MARGIN) for window in area.spread(_WINDOWS, _SIDE)])
+    match = _match(area, _NEAR)
+    if not match.is_whole and (far := _match(area, _FAR)).is_whole:
+        match = far
+    if not match.is_whole:
+        progress(0, _MAP_UNMATCHED if len(area.images) == 1 else _DATES_UNMATCHED)
+    for name, (down, right) in match.moves.items():
+        _move(area, name, int(down), int(right), progress)
+    return float(match.rest[0]), float(match.rest[1])
+
+
+def _match(area: StudyArea, reach: int) -> _Match:
+    windows = area.spread(_TOTAL_WIDTH // (4 * reach), 4 * reach)
+    block = area.read_stack([grown(window, _MARGIN) for window in windows])
     with single_threaded_pool(len(block.images)) as pool:
         patterns = dict(
             zip(block.images, pool.map(_Pattern.of, block.images.values()), strict=True)
@@ -104,23 +127,17 @@ def register(area: StudyArea, progress: Progress) -> Shift:
     if (codes := _map_codes(block)) is not None:
         old_map = _Pattern.of_map(codes)
         for name, pattern in patterns.items():
-            if shift := pattern.shift_onto(old_map):
+            if shift := pattern.shift_onto(old_map, reach):
                 matched.add(name)
                 moves[name] = np.rint(shift) * (np.abs(np.rint(shift)).max() >= MIN_SHIFT_TO_MAP)
-    if len(patterns) == 1:
-        if not matched:
-            progress(0, _MAP_UNMATCHED)
-    elif shift := patterns["before"].shift_onto(patterns["after"]):
+    if len(patterns) == 2 and (shift := patterns["before"].shift_onto(patterns["after"], reach)):
         rest = shift + moves["after"] - moves["before"]
         if not matched or np.abs(np.rint(rest)).max() > MIN_SHIFT_TO_MAP:
             name, sign = ("before", 1) if matched == {"after"} else ("after", -1)
             moves[name] += sign * np.rint(rest)
             rest -= np.rint(rest)
-    elif len(matched) < 2:
-        progress(0, _DATES_UNMATCHED)
-    for name, (down, right) in moves.items():
-        _move(area, name, int(down), int(right), progress)
-    return float(rest[0]), float(rest[1])
+        return _Match(moves, rest, is_whole=True)
+    return _Match(moves, rest, is_whole=len(matched) == len(patterns))
 
 
 def shift_tags(area: StudyArea, name: str) -> dict[str, str]:

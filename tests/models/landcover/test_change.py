@@ -100,4 +100,7 @@ def test_a_shift_is_mended_to_a_fraction_and_one_too_large_is_named(tmp_path, re
     assert false < 0.002
     assert "is moved -20 px right and 13 px down" in log
     assert "0.4 px down" in log
-    assert "Warning: the two dates do not match" in logged((55, 0))[1]
+    false, log = logged((75, 0))
+    assert false < 0.002
+    assert "is moved 0 px right and -75 px down" in log
+    assert "Warning: the two dates do not match" in logged((0, 200))[1]
