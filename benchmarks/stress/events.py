@@ -32,7 +32,9 @@ def make_disaster(folder: Path, scale: int) -> None:
     points = shapely.point_on_surface(footprints[marked])
     write_shapes(folder / "buildings.gpkg", footprints, grades, CRS)
     write_shapes(folder / "marks.gpkg", points, grades[marked], CRS)
-    boxes = shapely.envelope(footprints[marked[-_EXAMPLES:]])
+    # Large roofs, as the work grows with the image's size in examples.
+    first = footprints[: np.sum(shapely.bounds(footprints)[:, 1] > (PLACE @ (0, _HALF))[1])]
+    boxes = shapely.envelope(first[np.argsort(shapely.area(first))[-2 * _EXAMPLES : -_EXAMPLES]])
     write_shapes(folder / "boxes.gpkg", boxes, ["roof"] * _EXAMPLES, CRS)
 
 
