@@ -34,8 +34,9 @@ _TOTAL_WIDTH = 2560
 _MARGIN = 8
 # The main directions of an image's detail that are compared. More add only noise and time.
 _COMPONENTS = 2
-# A match counts if it is this many times as good as nine shifts in ten. Unrelated images reach 6.
-_MIN_PEAK = 10
+# A match counts if it is this many times as good as nine shifts in ten. Among the many far shifts
+# chance does better: at 10, three of 675 unrelated pairs matched.
+_MIN_PEAKS = {_NEAR: 10, _FAR: 25}
 # Parallel rows and stripes match along a ridge. If staying put does this well, nothing is moved.
 _AS_GOOD = 0.9
 _TAG = "LANDSIFT_SHIFT"
@@ -84,7 +85,7 @@ class _Pattern:
         if is_far and scores[len(down) // 2, len(right) // 2] >= _AS_GOOD * scores.max():
             return 0, 0
         is_inside = 0 < row < len(down) - 1 and 0 < column < len(right) - 1
-        if not is_inside or scores.max() < _MIN_PEAK * np.percentile(scores, 90):
+        if not is_inside or scores.max() < _MIN_PEAKS[reach] * np.percentile(scores, 90):
             return None
         return (
             float(down[row] + _vertex(scores[row - 1 : row + 2, column])),
