@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..api import AggregateOptions, aggregate_models
-from ..models.federated.ground import Ground
+from ..models.federated.ground import Footprints
 from ..models.federated.release import release_sums
 from ..models.model_file import Budget, Header, read_model, write_model
 from ..models.scenes.class_sums import ClassSums
@@ -67,7 +67,7 @@ def _aggregate(kind, sites, random, methods=("auto",)):
                 counts, tensors = tuple(found.counts.astype(int).tolist()), found.tensors()
                 own = Header(kind, ENCODER, names, counts, None, FREQUENCIES)
             else:
-                apart = Ground(np.arange(64 * count).reshape(count, -1), np.ones(count))
+                apart = Footprints(np.arange(64 * count).reshape(count, -1), np.ones(count))
                 examples = (whitening.directions(given.vectors), labels, len(rows), apart, 8)
                 once, exact = (
                     release_sums(*examples, n)[0] for n in (random.standard_normal, np.zeros)

@@ -20,12 +20,12 @@ from qgis.core import (
     QgsProject,
     QgsSpatialIndex,
     QgsVectorLayer,
-    QgsVectorLayerFeatureSource,
 )
 
 from ..algorithms.host import tr
 from ..algorithms.inputs import class_name
 from ..errors import Cancelled, LandSiftError
+from .layer_snapshot import LayerSnapshot
 from .result_layers import vector_layer
 
 # A zone with less than this share of it outside the searched ground counts as searched whole.
@@ -73,7 +73,7 @@ class ZoneSource:
         ground: QgsGeometry,
         crs: QgsCoordinateReferenceSystem,
     ) -> None:
-        self._source, self._title = QgsVectorLayerFeatureSource(layer), layer.name()
+        self._source = LayerSnapshot(layer)
         self._column, self._ground = layer.fields().lookupField(name_field), ground
         self._transform = QgsCoordinateTransform(layer.crs(), crs, QgsProject.instance())
 
@@ -97,7 +97,7 @@ class ZoneSource:
                     zones.append(Zone(name, whole, inside / whole.area()))
         if not zones:
             message = tr('No polygon of "{}" lies on the searched ground; check its CRS.')
-            raise LandSiftError(message.format(self._title))
+            raise LandSiftError(message.format(self._source.sourceName()))
         return sorted(zones, key=lambda zone: _natural(zone.name))
 
 

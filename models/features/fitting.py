@@ -12,7 +12,7 @@ from ...options.outlines import OutlineScene
 from ..outlines.classes import Classes
 from ..outlines.described import described_labels
 from ..outlines.fitting import UNLABELLED, learn_classes
-from ..outlines.learning import VARIANCE, best_blend
+from ..outlines.learning import VARIANCE, best_blend, standardising_gains
 from ..outlines.linear import Labels, Linear, Pixels
 from ..outlines.scene import Recipe, Scene
 from ..vectors import Vectors
@@ -121,10 +121,6 @@ def _standardising(values: Vectors, recipe: Recipe) -> tuple[Vectors, Vectors]:
     spectral, deep, change = group_widths(recipe)
     # A plane's spread within a feature is noisier than its mean.
     weights = np.outer((1, 0.5), recipe.plane_weights()).ravel()
-    spreads = values.std(axis=0)
-    gains = [
-        weights / np.linalg.norm(weights) / np.maximum(spreads[:spectral], 0.05),
-        np.full(deep, 1 / max(float(np.linalg.norm(spreads[spectral:][:deep])), 0.05)),
-        np.ones(int(change)),  # Its scale is the same in every scene.
-    ]
-    return values.mean(axis=0), np.concatenate(gains) * VARIANCE**0.5
+    gains = standardising_gains(values.std(axis=0)[: spectral + deep], weights)
+    # The scale of the change is the same in every scene.
+    return values.mean(axis=0), np.append(gains, np.full(int(change), VARIANCE**0.5))

@@ -29,14 +29,14 @@ _DIGEST_BYTES = 2**18
 
 
 @dataclass(frozen=True)
-class Ground:
+class Footprints:
     """`spots` is (tiles, 64) lattice numbers. `shares` is (tiles,) and sums to 1 per feature."""
 
     spots: NDArray[np.intp]
     shares: NDArray[np.float64]
 
     @classmethod
-    def of(cls, windows: Sequence[LabelledWindow]) -> Ground:
+    def of(cls, windows: Sequence[LabelledWindow]) -> Footprints:
         tiles = Counter(example.title for example in windows)
         lattices: dict[Hashable, int] = {}
         keys, offsets = np.empty((len(windows), _SIDE, _SIDE), np.int64), np.arange(_SIDE)
@@ -47,8 +47,8 @@ class Ground:
         spots = np.unique(keys, return_inverse=True)[1].reshape(len(windows), -1)
         return cls(spots, np.array([1 / tiles[example.title] for example in windows]))
 
-    def subset(self, positions: NDArray[np.intp]) -> Ground:
-        return Ground(self.spots[positions], self.shares[positions])
+    def subset(self, positions: NDArray[np.intp]) -> Footprints:
+        return Footprints(self.spots[positions], self.shares[positions])
 
     def areas(self, labels: NDArray[np.intp], classes: int) -> NDArray[np.float64]:
         """Return the ground that each class covers, in tiles."""

@@ -18,7 +18,7 @@ from ..encoders.device import with_cpu_fallback
 from ..encoders.identity import identify
 from ..guard import writes
 from ..model_file import Header, check_model_name, write_model
-from ..scenes.classify import read_classifier
+from ..scenes.classify import read_scene_classifier
 from ..scenes.examples import embed_examples, examples_on, scale_of
 from ..scenes.model_scale import rasters_for_model
 from ..scenes.names import merge_names
@@ -26,7 +26,7 @@ from ..scenes.placing import LabelledWindow
 from ..scenes.random_features import FREQUENCIES
 from ..scenes.statistics import Statistics
 from ..scenes.tiles import offered_encoder
-from .ground import Ground
+from .ground import Footprints
 from .privacy import explain
 from .rounds import LocalExamples, gradient_round, private_round
 
@@ -55,7 +55,7 @@ def train_local_model(
     if global_model and options.training == "statistics":
         raise LandSiftError("Statistics do not start from a global model; leave one of them out.")
     is_private = options.training not in NOT_PRIVATE
-    start = read_classifier(global_model) if global_model else None
+    start = read_scene_classifier(global_model) if global_model else None
     offered = offered_encoder(scene) if scene and scene.index else identify(options.encoder)
     encoder = start.encoder(offered) if start else offered
     sources = (
@@ -64,7 +64,7 @@ def train_local_model(
     windows = examples_on(examples, sources, encoder, progress, independent=is_private)
     if not is_private:  # There, weights make repeats count once.
         windows = _without_repeats(windows)
-    ground = Ground.of(windows)
+    ground = Footprints.of(windows)
     _check_counts(windows, ground, options)
     precise = options.encoder.full_precision
     given = embed_examples(windows, encoder, precise, progress, independent=is_private)
@@ -90,13 +90,18 @@ def train_local_model(
 
 
 def _without_repeats(windows: Sequence[LabelledWindow]) -> list[LabelledWindow]:
-    labels, spots = merge_names(each.name for each in windows)[1], Ground.of(windows).spots[:, 0]
+    labels, spots = (
+        merge_names(each.name for each in windows)[1],
+        Footprints.of(windows).spots[:, 0],
+    )
     boxes = [example.window for example in windows]
     first = np.unique(np.c_[labels, spots, boxes], axis=0, return_index=True)[1]
     return [windows[number] for number in np.sort(first)]
 
 
-def _check_counts(windows: Sequence[LabelledWindow], ground: Ground, options: LocalOptions) -> None:
+def _check_counts(
+    windows: Sequence[LabelledWindow], ground: Footprints, options: LocalOptions
+) -> None:
     names, labels = merge_names(example.name for example in windows)
     for name, area in zip(names, ground.areas(np.array(labels), len(names)), strict=True):
         if (count := math.ceil(area - _SLIVER)) < options.min_examples:

@@ -15,7 +15,7 @@ from ..scenes.federated_model import FederatedModel, Positions, name_directions
 from ..scenes.placing import LabelledWindow
 from ..scenes.whitening import public_whitening
 from ..vectors import Vectors
-from .ground import Ground
+from .ground import Footprints
 from .release import release_sums
 
 
@@ -34,7 +34,7 @@ class PrivateTrial:
 
     def send(self, client: Positions, rng: np.random.Generator) -> ClassSums:
         """Return what a client that holds these examples would send."""
-        own, ground = self._given.subset(client), Ground.of([self._windows[n] for n in client])
+        own, ground = self._given.subset(client), Footprints.of([self._windows[n] for n in client])
         rows, labels = np.unique(own.labels, return_inverse=True)
         directions, epsilon = self._whitening.directions(own.vectors), self._options.epsilon
         sums = release_sums(directions, labels, len(rows), ground, epsilon, rng.standard_normal)[0]

@@ -18,7 +18,7 @@ from ...options.federated import DELTA
 from ..scenes.class_sums import USEFUL_DEVIATION, ClassSums
 from ..scenes.placing import LabelledWindow
 from ..vectors import Vectors
-from .ground import Ground
+from .ground import Footprints
 from .privacy import Noise, noise_scale, system_noise
 
 # These parts of the unit length add 3 % and 2 % to the noise on the sums. At epsilon 8 a size is
@@ -35,7 +35,7 @@ def release_sums(
     directions: Vectors,
     labels: NDArray[np.intp],
     classes: int,
-    ground: Ground,
+    ground: Footprints,
     epsilon: float,
     noise: Noise = system_noise,
 ) -> tuple[ClassSums, NDArray[np.float64]]:
@@ -56,7 +56,7 @@ def release_sums(
 
 
 def release_scale(
-    windows: Sequence[LabelledWindow], ground: Ground, epsilon: float
+    windows: Sequence[LabelledWindow], ground: Footprints, epsilon: float
 ) -> TileScale | None:
     """Return the commonest size of a folder's images, if its noisy count is safely above one."""
     places = zip(windows, ground.spots[:, 0].tolist(), strict=True)

@@ -26,7 +26,7 @@ from ..scenes.rasters import TiledRaster
 from ..scenes.whitening import public_whitening
 from ..vectors import Vectors, unit
 from .classes import listed
-from .ground import Ground
+from .ground import Footprints
 from .privacy import composed
 from .release import release_scale, release_sums, useful_size
 from .sites import spread_rows
@@ -63,7 +63,7 @@ class LocalExamples:
 
 def private_round(
     own: LocalExamples,
-    ground: Ground,
+    ground: Footprints,
     source: TiledRaster | None,
     epsilon: float,
     progress: Progress,

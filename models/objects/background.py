@@ -16,7 +16,7 @@ from ...imagery.pixel_grid import around
 from ...progress import counted
 from ..dense.features import STRIDE
 from ..vectors import Vectors, unit
-from .scene import Scene, by_patch
+from .scene import ObjectScene, by_patch
 
 COLOUR_WIDTH = 26
 
@@ -53,12 +53,12 @@ class Background:
         return np.asarray(waves / (COLOUR_WIDTH / 2) ** 0.5)
 
 
-def background_of(scene: Scene, examples: Sequence[shapely.Geometry]) -> Background:
+def background_of(scene: ObjectScene, examples: Sequence[shapely.Geometry]) -> Background:
     """The ground round `examples` stands in if the image is empty wherever the sample falls."""
     return _backgrounds.get(scene.key, lambda: _fit(scene, examples))
 
 
-def _fit(scene: Scene, examples: Sequence[shapely.Geometry]) -> Background:
+def _fit(scene: ObjectScene, examples: Sequence[shapely.Geometry]) -> Background:
     scene.progress(0, "Reading the image with the dense encoder")
     windows = _sample_windows(scene)
     # Four at a time keep the cores busy, and a cancel near.
@@ -86,7 +86,7 @@ def _fit(scene: Scene, examples: Sequence[shapely.Geometry]) -> Background:
     return replace(fitted, tokens=fitted.whiten(tokens), colours=fitted.code(colours).mean(axis=1))
 
 
-def _sample_windows(scene: Scene) -> list[Window]:
+def _sample_windows(scene: ObjectScene) -> list[Window]:
     cells, grid = scene.cells, scene.picture.grid
     corners = [*product(range(0, cells.height, STRIDE), range(0, cells.width, STRIDE))]
     if len(corners) <= _SAMPLE_WINDOWS:
@@ -98,7 +98,7 @@ def _sample_windows(scene: Scene) -> list[Window]:
     return [Window(x * STRIDE + inset, y * STRIDE + inset, side, side) for y, x in sorted(spread)]
 
 
-def _read(scene: Scene, windows: list[Window]) -> tuple[Vectors, Vectors]:
+def _read(scene: ObjectScene, windows: list[Window]) -> tuple[Vectors, Vectors]:
     """Return the tokens of the patches that show the ground, and (n, 16, 3) colours in them."""
     tokens, colours = [], []
     for cells in windows:

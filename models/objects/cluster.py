@@ -15,7 +15,7 @@ from ...progress import silent
 from ..dense.cluster import fill_cache
 from ..disk_cache import ArrayCache
 from .proposals import Proposer
-from .scene import Scene, encoder_pool
+from .scene import ObjectScene, encoder_pool
 
 # Two rows of a column of blocks. The windows round a task are encoded by its neighbours too.
 _BLOCKS_PER_TASK = 12
@@ -23,7 +23,7 @@ _BLOCKS_PER_TASK = 12
 
 def propose_on_cluster(
     address: str,
-    scene: Scene,
+    scene: ObjectScene,
     proposer: Proposer,
     cache: ArrayCache,
     keys: Mapping[Window, Hashable],
@@ -42,5 +42,8 @@ def propose_on_cluster(
 def _propose(
     picture: Raster, patch: int, proposer: Proposer, blocks: list[Window]
 ) -> list[NDArray[Any]]:
-    with encoder_pool(1) as pool, Scene(picture, patch, pool, silent, in_memory=True) as scene:
+    with (
+        encoder_pool(1) as pool,
+        ObjectScene(picture, patch, pool, silent, in_memory=True) as scene,
+    ):
         return [proposer.in_block(scene, block) for block in blocks]

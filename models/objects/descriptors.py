@@ -15,7 +15,7 @@ from ..sam.mask_decoder import DETAIL
 from ..sam.masks import Masks
 from ..vectors import Vectors, unit
 from .background import COLOUR_WIDTH, Background
-from .scene import Scene
+from .scene import ObjectScene
 
 DESCRIPTOR = np.dtype(
     [
@@ -41,7 +41,7 @@ _RING = 2
 _DARK = 30
 
 
-def describe(scene: Scene, background: Background, masks: Masks) -> Descriptors:
+def describe(scene: ObjectScene, background: Background, masks: Masks) -> Descriptors:
     """Describe masks that lie near each other, none of them empty."""
     cells, inside = cells_under(masks), masks.logits > 0
     count, side = len(inside), inside.shape[1] // DETAIL

@@ -20,7 +20,7 @@ from .background import Background
 from .candidates import Candidates, trace
 from .descriptors import Descriptors, describe, extents, stability
 from .proposals import Proposer, is_whole, keep_largest_part
-from .scene import Scene
+from .scene import ObjectScene
 from .scoring import Scorer
 from .turning import turned_tokens
 
@@ -46,7 +46,7 @@ class Example:
 
 
 def drawn_examples(
-    scene: Scene, background: Background, shapes: Sequence[shapely.Polygon]
+    scene: ObjectScene, background: Background, shapes: Sequence[shapely.Polygon]
 ) -> Iterator[Example]:
     """Outline the object in each rectangle, given in patches. Any other polygon is its outline."""
     for start in range(0, len(shapes), _AT_ONCE):
@@ -67,7 +67,7 @@ def _side(drawn: shapely.Polygon) -> int:
     return min(max(2 * math.ceil(0.65 * max(right - left, bottom - top)) + 2, 10), _LARGEST_SIDE)
 
 
-def _outlined(scene: Scene, background: Background, drawn: shapely.Polygon) -> Example:
+def _outlined(scene: ObjectScene, background: Background, drawn: shapely.Polygon) -> Example:
     masks = scene.masks(np.reshape(drawn.bounds, (1, 2, 2)), side := _side(drawn))[:1]
     [logits], [corner] = masks.logits, masks.corners
     y, x = (np.indices(logits.shape) + 0.5) / DETAIL + corner[::-1, None, None]
@@ -84,7 +84,7 @@ def _outlined(scene: Scene, background: Background, drawn: shapely.Polygon) -> E
 
 
 def clicked_example(
-    scene: Scene, proposer: Proposer, scorer: Scorer, point: shapely.Point
+    scene: ObjectScene, proposer: Proposer, scorer: Scorer, point: shapely.Point
 ) -> Example:
     """Take the mask under a point that is most like the other examples, or else a box round it."""
     place = shapely.get_coordinates(point)
@@ -106,7 +106,7 @@ def boxes_round(
     """
     boxes: list[list[NDArray[np.floating]]] = [[] for _ in points]
     for patch in counted(_TRIAL_PATCHES, len(_TRIAL_PATCHES), "scales", progress):
-        with Scene(picture, patch, pool, progress) as scene:
+        with ObjectScene(picture, patch, pool, progress) as scene:
             for found, point in zip(boxes, points, strict=True):
                 prompt = shapely.get_coordinates(point)[None] / patch
                 found += _rated_boxes(scene.masks(prompt, _TRIAL_SIDE), patch)

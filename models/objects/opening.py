@@ -22,7 +22,7 @@ from .descriptors import DESCRIPTOR
 from .examples import boxes_round
 from .marks import Warn, patch_for, place_marks, rounded_patch
 from .saved import read_examples, resized
-from .scene import Scene, encoder_pool, scaled
+from .scene import ObjectScene, encoder_pool, scaled
 from .search import Marks, Search
 
 # Where there are only points, this many set the scale. Later ones correct the result.
@@ -60,7 +60,7 @@ def open_search(
         if saved:
             known = [resized(a, saved_patch / patch) for a in (saved.examples, saved.negatives)]
         shapes = (scaled(np.array(s, object), 1 / patch).tolist() for s in (drawn, clicked, wrong))
-        with Scene(picture, patch, pool, progress) as scene:
+        with ObjectScene(picture, patch, pool, progress) as scene:
             yield Search(scene, Marks(*shapes, *known))
 
 

@@ -18,7 +18,7 @@ from ..vectors import Vectors
 from .background import Background
 from .descriptors import DESCRIPTOR, Descriptors, describe
 from .overlap import Overlaps, suppress
-from .scene import Scene
+from .scene import ObjectScene
 from .similarity import Similarity
 
 LOGIT_STEPS = 8
@@ -69,7 +69,7 @@ class Proposer:
         square = (DETAIL * self.side,) * 2
         return np.dtype([("about", DESCRIPTOR), ("corner", int, 2), ("logits", np.int8, square)])
 
-    def in_block(self, scene: Scene, cells: Window) -> NDArray[Any]:
+    def in_block(self, scene: ObjectScene, cells: Window) -> NDArray[Any]:
         """Return a `record` for each mask that a prompt in these patches gives."""
         # The margin lets neighbouring blocks agree on the peaks along their border.
         similarity = self.similarity.read(scene, grown(cells, 3))
@@ -78,7 +78,7 @@ class Proposer:
         points = points[points.sum(axis=1) % 2 == 0] + 0.5
         return self.at(scene, points, _peaks(similarity, 3) + corner)
 
-    def at(self, scene: Scene, points: NDArray[Any], middles: NDArray[Any]) -> NDArray[Any]:
+    def at(self, scene: ObjectScene, points: NDArray[Any], middles: NDArray[Any]) -> NDArray[Any]:
         """Return the distinct masks at (n, 2) points, and in boxes round (m, 2) middles."""
         boxes = middles[:, None] + self.box * np.array([[-0.5], [0.5]])
         parts = [

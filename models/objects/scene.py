@@ -69,7 +69,7 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-class Scene(ExitStack):
+class ObjectScene(ExitStack):
     """Places are in patches of `patch` pixels. `key` changes with anything that changes them.
 
     With `in_memory`, its tokens are kept apart from the caches of the process and the disk.

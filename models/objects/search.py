@@ -26,7 +26,7 @@ from .examples import Example, clicked_example, drawn_examples
 from .overlap import suppress
 from .proposals import Proposer
 from .saved import SavedExamples
-from .scene import Scene
+from .scene import ObjectScene
 from .scoring import LOWEST_SCORE, Profile, Scorer
 
 # In patches: three of DINO's windows, and two of SAM's.
@@ -63,7 +63,7 @@ class Marks:
 class Search:
     """Call `learn` with the blocks to search, and then `finds`."""
 
-    def __init__(self, scene: Scene, marks: Marks) -> None:
+    def __init__(self, scene: ObjectScene, marks: Marks) -> None:
         background = background_of(scene, [*marks.drawn, *marks.clicked])
         self.scene, self._background, self._marks = scene, background, marks
         self.examples = _examples.get_each(

@@ -10,7 +10,7 @@ from rasterio.windows import Window
 from ..vectors import Vectors, lengths, unit
 from .background import Background
 from .descriptors import Descriptors, at_any_angle
-from .scene import Scene, by_patch
+from .scene import ObjectScene, by_patch
 
 # Beside a token's 1. Crowns stand out only with colour, and cars of many colours only without.
 _COLOUR_WEIGHTS = (0.0, 0.5)
@@ -43,7 +43,7 @@ class Similarity:
             directions.append(_scaled(second, own))
         return cls(background, tuple(directions))
 
-    def read(self, scene: Scene, cells: Window) -> Vectors:
+    def read(self, scene: ObjectScene, cells: Window) -> Vectors:
         """Return (rows, columns), with 0 where the ground is not seen."""
         colours, seen = scene.colours(cells)
         if not seen.any():

@@ -14,7 +14,7 @@ from ...imagery.coordinates import reproject
 from ...imagery.pixel_grid import box_of
 from ..index.index import Index, Numbers
 from ..vectors import Vectors, unit
-from .scene import Scene
+from .scene import ObjectScene
 
 # A search stops after a tier without an object. Smaller tiers would stop it by chance.
 _TIERS, _SMALLEST_TIER = 10, 6
@@ -22,7 +22,7 @@ _TILES_AT_ONCE = 20_000
 
 
 def likely_first(
-    scene: Scene, index: Index, blocks: Sequence[Window], examples: Sequence[shapely.Geometry]
+    scene: ObjectScene, index: Index, blocks: Sequence[Window], examples: Sequence[shapely.Geometry]
 ) -> list[list[Window]]:
     """Return the blocks in tiers, by their tile that is most like one under an example.
 
@@ -50,7 +50,7 @@ def likely_first(
 
 
 def _best_by_block(
-    scene: Scene, index: Index, blocks: Sequence[Window], queries: Vectors
+    scene: ObjectScene, index: Index, blocks: Sequence[Window], queries: Vectors
 ) -> Vectors:
     tree, best = shapely.STRtree([*map(box_of, blocks)]), np.full(len(blocks), np.nan, np.float32)
     queries = np.vstack([queries, unit(queries.mean(axis=0))])
@@ -66,7 +66,7 @@ def _parts(index: Index) -> list[Numbers]:
     return np.array_split(np.arange(len(index)), -(-len(index) // _TILES_AT_ONCE))
 
 
-def _bounds(scene: Scene, index: Index, numbers: Numbers) -> NDArray[np.float64]:
+def _bounds(scene: ObjectScene, index: Index, numbers: Numbers) -> NDArray[np.float64]:
     """Return (n, 4) bounds of tiles in the scene's patches."""
     grid, placement = scene.picture.grid, index.placement
     corners = reproject(placement.corners(index.tiles(numbers)), placement.crs, grid.crs)

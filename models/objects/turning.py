@@ -13,13 +13,13 @@ from shapely import affinity
 from ...imagery.pixel_grid import around
 from ..dense.dino import PATCH, SIDE, load_dino
 from ..vectors import Vectors
-from .scene import Scene
+from .scene import ObjectScene
 
 # Nine copies of six patches, with one between them, fill a window of the encoder.
 _ACROSS, _COPY = 3, 6
 
 
-def turned_tokens(scene: Scene, outlines: Sequence[shapely.Polygon]) -> list[Vectors]:
+def turned_tokens(scene: ObjectScene, outlines: Sequence[shapely.Polygon]) -> list[Vectors]:
     """Return for each object the mean token under its copies."""
     encode = load_dino(scene.progress)
     sheets, covers = zip(*(_sheet(scene, outline) for outline in outlines), strict=True)
@@ -27,7 +27,7 @@ def turned_tokens(scene: Scene, outlines: Sequence[shapely.Polygon]) -> list[Vec
     return [*map(np.tensordot, covers, tokens)]
 
 
-def _sheet(scene: Scene, outline: shapely.Polygon) -> tuple[NDArray[np.uint8], Vectors]:
+def _sheet(scene: ObjectScene, outline: shapely.Polygon) -> tuple[NDArray[np.uint8], Vectors]:
     """Return a window of turned copies, every other one mirrored, and their share by patch."""
     middle, side = outline.centroid, _COPY * PATCH
     window = around(middle.x * scene.patch, middle.y * scene.patch, 2 * _COPY * scene.patch)

@@ -18,6 +18,8 @@ from .linear import Labels, Linear, Pixels, blank, fit_logistic, softmax
 
 VARIANCE = 16
 """The features' total variance, on which the penalty and the shrinkage below depend."""
+# A plane of a rule that finds nothing is flat, and must not be blown up.
+_MIN_SPREAD = 0.05
 _PENALTY = 6
 _SHRINKAGE = 0.3
 ANCHOR = 0.5
@@ -197,3 +199,11 @@ def _with_spreads(model: Linear, scene: Vectors) -> Linear:
             narrow, wide = (b - a + 1e-6) ** _SPREAD_POWER, (d - c + 1e-6) ** _SPREAD_POWER
             biases[row] -= fade * (high - low) * (narrow / (narrow + wide) - 0.5)
     return replace(model, biases=biases)
+
+
+def standardising_gains(spreads: Vectors, weights: Vectors) -> Vectors:
+    """Return gains that give the planes with these `weights`, and the tokens after, `VARIANCE`."""
+    planes, tokens = np.split(spreads, [len(weights)])
+    of_planes = weights / np.linalg.norm(weights) / np.maximum(planes, _MIN_SPREAD)
+    of_tokens = np.full(len(tokens), 1 / max(float(np.linalg.norm(tokens)), _MIN_SPREAD))
+    return np.asarray(np.append(of_planes, of_tokens) * VARIANCE**0.5)

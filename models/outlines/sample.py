@@ -11,7 +11,7 @@ from rasterio.windows import Window
 from ...cache import Cache
 from ..landcover.block import sample_positions
 from ..vectors import Vectors
-from .learning import VARIANCE
+from .learning import standardising_gains
 from .scene import Recipe, Scene
 
 # Gives a class of 1 % sixty pixels, and keeps a fit to some hundredths of a second.
@@ -63,11 +63,7 @@ def _sample(scene: Scene, recipe: Recipe) -> SceneSample:
         parts.append((evidence.at(rows, columns), evidence.margins[:, rows, columns].T, pixels))
     raw, margins, pixels = (np.vstack(part) for part in zip(*parts, strict=True))
     weights = np.outer(_BLUR_WEIGHTS, recipe.plane_weights()).ravel()
-    spectral, spreads = len(weights), raw.std(axis=0)
-    # A plane of a rule that finds nothing is flat, and must not be blown up.
-    gains = weights / np.linalg.norm(weights) / np.maximum(spreads[:spectral], 0.05)
-    of_tokens = 1 / max(float(np.linalg.norm(spreads[spectral:])), 0.05)
-    gains = np.append(gains, np.full(raw.shape[1] - spectral, of_tokens)) * VARIANCE**0.5
-    centres, gains = raw.mean(axis=0), gains.astype(np.float32)
+    centres = raw.mean(axis=0)
+    gains = standardising_gains(raw.std(axis=0), weights).astype(np.float32)
     features = (raw - centres) * gains
-    return SceneSample(recipe, features, centres, gains, spectral, margins.T, pixels)
+    return SceneSample(recipe, features, centres, gains, len(weights), margins.T, pixels)

@@ -45,7 +45,7 @@ def classify_scenes(
     progress: Progress = silent,
 ) -> SceneMap:
     """Give each tile a class of `model`. `areas` is a CSV table to write."""
-    file = read_classifier(model)
+    file = read_scene_classifier(model)
     header = file.header
     if len(header.classes) < 2:
         raise LandSiftError(f'"{file.path.name}" knows only one class; aggregate it with others.')
@@ -65,7 +65,7 @@ def classify_scenes(
     return Labelling(tiles, header.classes, *found).scene_map(areas)
 
 
-def read_classifier(path: Path) -> ModelFile:
+def read_scene_classifier(path: Path) -> ModelFile:
     file = read_model(path)
     if file.header.kind not in ("classifier", "statistics", "sums"):
         raise LandSiftError(

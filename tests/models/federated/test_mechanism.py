@@ -10,7 +10,7 @@ from scipy.stats import kstest
 
 from landsift.imagery.pixel_grid import PixelGrid
 from landsift.imagery.raster import Raster
-from landsift.models.federated.ground import Ground
+from landsift.models.federated.ground import Footprints
 from landsift.models.federated.privacy import composed, noise_scale, system_noise
 from landsift.models.federated.release import release_scale, release_sums
 from landsift.models.scenes.placing import LabelledWindow
@@ -59,7 +59,7 @@ def in_deviations(features, epsilon=8):
     windows = [LabelledWindow(RASTER, (x, y, 128, 128), "", str(n)) for n, _, x, y, _ in tiles]
     angles, labels = np.array([t[-1] for t in tiles], float), np.array([t[1] for t in tiles])
     directions = np.column_stack([np.cos(angles), np.sin(angles)]).astype("f4")
-    sums = release_sums(directions, labels, 2, Ground.of(windows), epsilon, np.zeros)[0]
+    sums = release_sums(directions, labels, 2, Footprints.of(windows), epsilon, np.zeros)[0]
     return np.column_stack([sums.sums, sums.sizes]) / np.sqrt(sums.noise[:, [0, 0, 1]])
 
 
@@ -91,7 +91,7 @@ def test_a_polygon_and_a_stack_of_points_each_count_as_one():
 
 def test_the_noise_on_sums_and_sizes_is_as_large_as_recorded():
     labels = np.arange(1000)
-    ground = Ground(np.arange(64_000).reshape(1000, -1), np.ones(1000))
+    ground = Footprints(np.arange(64_000).reshape(1000, -1), np.ones(1000))
     directions = unit(np.ones((1000, 50), "f4"))
     sums = release_sums(directions, labels, 1000, ground, 2)[0]
     measured = [(sums.sums - directions).var(), (sums.sizes - 1).var()]
@@ -104,7 +104,7 @@ def test_a_tile_size_is_told_only_if_many_images_have_it():
     def told(count, repeats=1):
         boxes = [(200 * number, 0, 128, 128) for number in range(count)] * repeats
         windows = [LabelledWindow(RASTER, box, "", str(n)) for n, box in enumerate(boxes)]
-        return release_scale(windows, Ground.of(windows), 8)
+        return release_scale(windows, Footprints.of(windows), 8)
 
     assert (told(40).pixels, told(40).metres) == (128, 64)
     assert told(1) is told(1, repeats=40) is None
