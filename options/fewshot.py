@@ -48,8 +48,9 @@ class EpisodeOptions:
     """How to train the few-shot module.
 
     Attributes:
-        tokens: Soft prompt tokens before each sentence; 0 trains the attention alone.
-        alpha: Prototype = visual mean + alpha x meaning, both of unit length.
+        episodes: The most for each of the two stages, which stop when held-out classes do not gain.
+        tokens: Soft prompt tokens before each sentence; 0 for none.
+        alpha: `FewShotOptions.alpha` while training. Stopping and testing use its default.
         unfreeze: Train the image encoder too.
         test_episodes: Episodes on the classes that are held out.
     """
@@ -58,9 +59,9 @@ class EpisodeOptions:
     episodes: int = 200
     ways: int = 5
     shots: int = 1
-    # The paper's values.
-    tokens: int = 2
-    alpha: float = 0.2
+    # The paper's 2 take minutes on a CPU, and gained nothing on held-out classes of UC Merced.
+    tokens: int = 0
+    alpha: float = FewShotOptions.alpha
     unfreeze: bool = False
     # The confidence interval narrows with the root of this number.
     test_episodes: int = 200

@@ -224,11 +224,15 @@ class EpisodeScore:
 
 @dataclass(frozen=True)
 class Training:
-    """`scores` are on the `held_out` classes; the last one is with the trained module."""
+    """`scores` are on the `held_out` classes; the last one is with the saved module.
+
+    `warning` is empty unless training did not help, and the saved module changes nothing.
+    """
 
     trained_on: list[str]
     held_out: list[str]
     scores: list[EpisodeScore]
+    warning: str = ""
 
 
 @dataclass(frozen=True)

@@ -69,4 +69,6 @@ class TrainFewShot(DisasterTool):
         )
         for score in training.scores:
             self.feedback.pushInfo(f"{score.method}: {score.accuracy:.1%} ± {score.margin:.1%}")
+        if training.warning:
+            self.feedback.pushWarning(training.warning)
         return {"ACCURACY": training.scores[-1].accuracy, "MARGIN": training.scores[-1].margin}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,6 +37,8 @@ if TYPE_CHECKING:
 _DEFAULTS = EpisodeOptions()
 # Queries per class with the encoder unfrozen, when each costs a forward and a backward pass.
 _UNFROZEN_QUERIES = 3
+# States are compared on the same episodes, so few tell them apart.
+_CHECK_EPISODES = 50
 
 
 @writes("output", "report")
@@ -47,7 +51,10 @@ def train_few_shot(
     report: Path | None = None,
     progress: Progress = silent,
 ) -> Training:
-    """Write a module for `FewShotOptions.module`. A third of the classes stay out, to test it."""
+    """Write a module for `FewShotOptions.module`. A third of the classes stay out, to test it.
+
+    If it does not gain on them, the file holds a module that changes nothing, and the result warns.
+    """
     check_model_name(output)
     encoder, catalogue = identify(options.encoder), Catalogue(options.descriptions)
     if not reads_text(encoder):
@@ -55,26 +62,41 @@ def train_few_shot(
     windows = find_examples(examples, scene, encoder, progress)
     trained, held_out = _split(windows, catalogue, options)
     given = embed_examples(windows, encoder, options.encoder.full_precision, progress)
+    lexicon = Lexicon(catalogue, encoder, progress)
+    plain = Learner(catalogue, lexicon, FewShotOptions.alpha)
     progress(0, f"Training on {len(trained)} classes, holding out {len(held_out)}")
-    module, tensors = _train(given, windows, trained, catalogue, encoder, options, progress)
+    module, network = _train(
+        given, windows, (trained, held_out), catalogue, lexicon, encoder, options, progress
+    )
     names, counts = tuple(given.names[n] for n in trained), tuple(given.counts()[trained].tolist())
-    write_model(output, Header("module", encoder, names, counts), tensors)
+    header, tuned = Header("module", encoder, names, counts), given
+    if network:
+        with tempfile.TemporaryDirectory() as folder:
+            write_model(candidate := Path(folder, output.name), header, network)
+            tuned = embed_examples(windows, read_model(candidate).encoder(encoder), False, progress)
 
-    tuned = given
-    if options.unfreeze:
-        tuned = embed_examples(windows, read_model(output).encoder(encoder), False, progress)
-    plain = Learner(catalogue, Lexicon(catalogue, encoder, progress), FewShotOptions.alpha)
     drawn = draw_episodes(given.labels, held_out, options.ways, options.shots, seed=options.seed)
     tests = list(islice(drawn, options.test_episodes))
-    scores = [
+    alone, untrained, final = (
         score_episodes(method, learner, data, tests, progress)
         for method, learner, data in (
             ("examples alone", Learner(catalogue, None, 0), given),
             ("with descriptions, untrained", plain, given),
             ("with the trained module", replace(plain, merge=module.merge), tuned),
         )
-    ]
-    result = Training(list(names), [given.names[number] for number in held_out], scores)
+    )
+    warning = ""
+    if final.accuracy <= untrained.accuracy:
+        warning = (
+            f"Training did not help on the held-out classes ({final.accuracy:.1%}, against "
+            f'{untrained.accuracy:.1%} without it) and is discarded, so "{output.name}" changes '
+            "nothing. Classify without a module, or train on more classes and examples."
+        )
+        module, network = _untrained(given, encoder, 0, progress), {}
+        final = replace(untrained, method="with the saved module, which changes nothing")
+    write_model(output, header, module.tensors() | network)
+    held_out_names = [given.names[number] for number in held_out]
+    result = Training(list(names), held_out_names, [alone, untrained, final], warning)
     if report:
         _write_report(report, result, tests)
     return result
@@ -116,39 +138,65 @@ def _split(
     return sorted(order[held_out:]), sorted(order[:held_out])
 
 
+def _untrained(
+    given: Labelled, encoder: EncoderIdentity, tokens: int, progress: Progress
+) -> SemanticModule:
+    from .module import SemanticModule
+
+    return SemanticModule(load_text_tower(encoder, progress), given.vectors.shape[1], tokens)
+
+
 def _train(
     given: Labelled,
     windows: Sequence[LabelledWindow],
-    classes: Sequence[int],
+    split: tuple[Sequence[int], Sequence[int]],
     catalogue: Catalogue,
+    lexicon: Lexicon,
     encoder: EncoderIdentity,
     options: EpisodeOptions,
     progress: Progress,
 ) -> tuple[SemanticModule, Tensors]:
+    """Return the module, and the image encoder's weights if training them helped."""
     import torch
 
     from ..encoders.trainable import TrainableEncoder
-    from .module import SemanticModule
-    from .trainer import train_module
+    from .episode_rule import EpisodeRule
+    from .trainer import Trainer
 
     torch.manual_seed(options.seed)
-    tower = load_text_tower(encoder, progress)
-    module = SemanticModule(tower, given.vectors.shape[1], options.tokens)
-    network = TrainableEncoder(encoder, progress).to(tower.device) if options.unfreeze else None
+    (trained, held_out), module = split, _untrained(given, encoder, options.tokens, progress)
+    module.fit_axes(given.subset(np.flatnonzero(np.isin(given.labels, trained))))
+    rule, device = EpisodeRule(lexicon.meanings.mean(axis=0), options.alpha), module.gate.device
+    draw = partial(draw_episodes, given.labels, ways=options.ways, shots=options.shots)
+    # Not the episodes that test the result, which would flatter the state that they chose.
+    drawn = draw(held_out, seed=options.seed + 1)
+    checks = list(islice(drawn, min(_CHECK_EPISODES, options.test_episodes)))
+
+    def run(trainer: Trainer, optimiser: torch.optim.Optimizer, queries: int) -> bool:
+        drawn = islice(draw(trained, queries=queries, seed=options.seed), options.episodes)
+        episodes = counted(drawn, options.episodes, "episodes", progress)
+        judge = replace(trainer, rule=replace(rule, alpha=FewShotOptions.alpha))
+        check = partial(judge.expected_accuracies, checks, progress)
+        return trainer.train_while_gaining(optimiser, episodes, check)
+
+    sentences = [catalogue.describe(name).sentences for name in given.names]
+    frozen = Trainer(
+        module, lambda rows: torch.tensor(given.vectors[rows], device=device), sentences, rule
+    )
+    # The correction goes first and alone, so that it is kept where the rest overfits.
+    run(frozen, frozen.correction_optimiser(), QUERIES_PER_CLASS)
+    if not options.unfreeze:
+        run(frozen, frozen.text_optimiser(), QUERIES_PER_CLASS)
+        return module, {}
+    network = TrainableEncoder(encoder, progress).to(device)
 
     def features(positions: Positions) -> torch.Tensor:
-        if network is None:
-            return torch.tensor(given.vectors[positions], device=tower.device)
         chips = read_chips([windows[position] for position in positions], network.size)
         return network.forward(np.stack(list(chips)))
 
-    queries = _UNFROZEN_QUERIES if network else QUERIES_PER_CLASS
-    drawn = draw_episodes(given.labels, classes, options.ways, options.shots, queries, options.seed)
-    episodes = counted(islice(drawn, options.episodes), options.episodes, "episodes", progress)
-    sentences = [catalogue.describe(name).sentences for name in given.names]
-    train_module(module, episodes, features, sentences, options.alpha, network)
-    tensors: Tensors = {name: t.cpu().numpy() for name, t in module.state_dict().items()}
-    return module, tensors | (network.tensors() if network else {})
+    unfrozen = replace(frozen, features=features, encoder=network)
+    has_gained = run(unfrozen, unfrozen.text_optimiser(), _UNFROZEN_QUERIES)
+    return module, network.tensors() if has_gained else {}
 
 
 def _write_report(path: Path, result: Training, tests: Sequence[Episode]) -> None:
@@ -159,6 +207,8 @@ def _write_report(path: Path, result: Training, tests: Sequence[Episode]) -> Non
         html.paragraph(f"Held out: {', '.join(result.held_out)}."),
         html.heading(f"{len(tests)} {ways}-way {shots}-shot episodes on the held-out classes"),
         html.table(("Method", "Accuracy, with its 95 % interval"), rows),
-        html.paragraph("Use the module only if it beats the untrained descriptions."),
+        html.paragraph(
+            result.warning or "The module beats the untrained descriptions, and is saved."
+        ),
     ]
     html.write_page(path, "Few-shot training", parts)
