@@ -16,6 +16,7 @@ NAMES = (
     "text",
     "colours",
     "fast",
+    "overlap",
     "change",
     "landcover",
     "intervals",

@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from .. import api
 from ..models.encoders.hub import download
@@ -14,8 +13,9 @@ from ..models.search.evaluation import mean_ap
 from ..options.encoder import PRESETS
 from ..progress import silent
 from .common import BANEPA, data, header, row, run_process
+from .mosaics import COLUMNS, chip_files, write_mosaic
 
-_SIDE, _COLUMNS = 256, 30
+_SIDE = 256
 _PLAIN_SAMPLE = 12
 
 
@@ -49,18 +49,13 @@ def _speed(folder: Path) -> list[str]:
 
 def _quality(folder: Path) -> float:
     """Shuffle the last 40 % of each class into a mosaic. Only tiles that are one chip count."""
-    classes = [sorted(each.iterdir()) for each in sorted(data("scenes/ucmerced").glob("*/"))]
-    files = np.random.default_rng(0).permutation([file for some in classes for file in some[60:]])
-    mosaic = Image.new("RGB", (_COLUMNS * _SIDE, len(files) // _COLUMNS * _SIDE))
-    for number, file in enumerate(files):
-        place = (number % _COLUMNS * _SIDE, number // _COLUMNS * _SIDE)
-        mosaic.paste(Image.open(file).resize((_SIDE, _SIDE)), place)
-    mosaic.save(image := folder / "mosaic.tif")
+    files = chip_files(slice(60, None))
+    image = write_mosaic(files, _SIDE, folder)
     options = api.IndexOptions(api.GridOptions(_SIDE, 50, 1), api.EncoderOptions("fast"))
     index = open_index(api.build_index([str(image)], folder / "mosaic.landsift", options).path)
     tiles = index.tiles(np.arange(len(index)))
     whole = np.flatnonzero((tiles["left"] % _SIDE == 0) & (tiles["top"] % _SIDE == 0))
-    chips = tiles["top"][whole] // _SIDE * _COLUMNS + tiles["left"][whole] // _SIDE
+    chips = tiles["top"][whole] // _SIDE * COLUMNS + tiles["left"][whole] // _SIDE
     labels = np.array([file.parent.name for file in files])[chips]
     directions = index.centred(index.embeddings(whole))
     return mean_ap(labels[np.argsort(-directions @ directions.T)[:, 1:21]] == labels[:, None])

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import open_clip
@@ -147,3 +148,11 @@ def test_the_fast_preset_pools_each_tile_of_a_window_in_both_turns(patches):
         x - x.mean(0) for x in (encoder.embed_window(window, boxes), encoder.embed(chips))
     )
     assert (pooled @ alone.T).argmax(axis=1).tolist() == list(range(6))
+
+
+@pytest.mark.parametrize("approximate", [True, False])
+def test_the_fast_preset_still_gives_the_embeddings_that_indexes_store(patches, approximate):
+    stored = np.load(Path(__file__).with_name("rgb8-bicubic-dense-2.npy"))
+    encoder = load_encoder(identify(EncoderOptions("fast")), approximate=approximate)
+    found = encoder.embed(patches[:4, :128, :128])
+    assert (unit(found - found.mean(0)) * unit(stored - stored.mean(0))).sum(1).min() > 0.9

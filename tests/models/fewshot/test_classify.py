@@ -24,6 +24,7 @@ from landsift.api import (
 )
 from landsift.cache import clear_caches
 from landsift.models.encoders.onnx_encoder import OnnxEncoder
+from landsift.options.encoder import DENSE_1, PRESETS
 from landsift.tests import town
 from landsift.tests.helpers import UTM, aerial, region_of, write_raster
 
@@ -197,3 +198,12 @@ def test_another_encoder_works_without_words_and_is_not_mixed_up(burnt, tmp_path
         classify_scenes(SceneInput(index=str(index)), model)
     with pytest.raises(LandSiftError, match="built from other imagery"):
         classify_few_shot(town.scene(burnt, index=str(index)), THREE)
+
+
+def test_a_model_of_the_first_fast_encoder_maps_as_it_did(burnt, tmp_path, monkeypatch):
+    scene, model = town.scene(burnt, encoder=EncoderOptions("fast")), tmp_path / "a.safetensors"
+    with monkeypatch.context() as first:
+        first.setitem(PRESETS, "fast", replace(PRESETS["fast"], family=DENSE_1))
+        found = classify_few_shot(scene, THREE, model=model)
+    assert classify_scenes(scene, model) == found
+    assert classify_few_shot(scene, THREE) != found
