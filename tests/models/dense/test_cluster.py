@@ -176,6 +176,7 @@ def test_each_tool_passes_its_scheduler_on(plugin, taught, tool, tmp_path):
         processing.run(f"landsift:{tool}", given | {"SCHEDULER": "http://127.0.0.1:1"})
 
 
-def test_the_api_loads_nothing_of_dask():
-    code = "import sys, landsift.api; sys.exit('distributed' in sys.modules)"
+def test_the_jobs_load_nothing_of_dask_unasked():
+    jobs = "build_index, classify_features, find_objects, segment_few_shot"
+    code = f"import sys; from landsift.api import {jobs}; sys.exit('distributed' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
