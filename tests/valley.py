@@ -10,12 +10,16 @@ from landsift.tests import landscape
 from landsift.tests.landscape import CROP, FOREST, THIRTY_METRES, WATER
 
 ROLES = ("blue", "green", "red", "nir", "swir1", "swir2")
-CHAR, SCORCHED, SNOW = 1, 2, 3
+CHAR, SCORCHED, SNOW, CLOUD, GYPSUM, SAND, GLINT = range(1, 8)
 _SPECTRA = {
     **landscape.SPECTRA,
     CHAR: (400, 450, 550, 800, 1500, 1700),
     SCORCHED: (400, 550, 600, 1700, 1700, 1450),
     SNOW: (8500, 8400, 8200, 7200, 600, 500),
+    CLOUD: (6000, 5900, 5800, 6500, 4800, 3600),
+    GYPSUM: (5800, 6200, 6500, 6900, 4500, 1800),
+    SAND: (3400, 4200, 5000, 5600, 6400, 5200),
+    GLINT: (4200, 4200, 4100, 3900, 3700, 3400),
 }
 HECTARES_PER_PIXEL = 0.09
 

@@ -18,9 +18,9 @@ from ..landcover.study_area import Layers
 from ..outlines.evidence import Evidence
 from ..outlines.examples import lattice_inside
 from ..outlines.scene import Recipe, Scene
+from ..physics.clouds import CloudRule, is_clouded
 from ..physics.sampling import AFTER, BEFORE, sampled_values
 from ..vectors import Vectors, unit
-from .clouds import cloud_level, is_clouded, looks_like_cloud
 from .shapes import Pieces, Shapes
 from .structure import BLUR, align, correlations, detail
 
@@ -92,8 +92,8 @@ class _Pooling:
         self._reach = min(max(reach, _MIN_REACH), _MAX_REACH)
         # Threads may not read, so all that needs the scene's sample is fetched here.
         self._dense, self._own = scene.dense if with_encoder else {}, scene.spectra
-        self._cloud_levels = {
-            name: cloud_level(raster, sampled_values(scene.plots, name))
+        self._clouds = {
+            name: CloudRule.of(raster, sampled_values(scene.plots, name))
             for name, raster in scene.dates.rasters.items()
         }
         for kind in recipe.kinds:
@@ -162,10 +162,7 @@ class _Pooling:
         if BEFORE in block.images:
             planes = evidence.planes if self._recipe.spectra is self._own else None
             offsets = self._compare(block, spots, rows.measures, planes, evidence.valid)
-        clouds = [
-            looks_like_cloud(raster, block.images[name], self._cloud_levels[name])
-            for name, raster in self._scene.dates.rasters.items()
-        ]
+        clouds = [rule.suspects(block.images[name]) for name, rule in self._clouds.items()]
         for number, (spot, offset) in enumerate(zip(spots, offsets, strict=True)):
             is_seen = evidence.valid[*spot.inner.T]
             if not is_seen.any() or any(is_clouded(c, spot.inner, BLUR) for c in clouds):

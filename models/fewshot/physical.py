@@ -44,7 +44,7 @@ def physical_shares(
     if not {"swir1", "swir2", *RADAR} & set(dates.after.roles):
         return {}
     with dates.open(progress) as area:
-        plots = sample_plots(dates, area, SPECKLE_WIDTH)
+        plots = sample_plots(dates, area.read, SPECKLE_WIDTH)
         for name, kind in ((FLOOD if before else FLOOD_OR_WATER, FLOOD), (BURN, BURN)):
             with suppress(MissingBands):
                 rules[name] = fit_rule(kind, dates, plots)

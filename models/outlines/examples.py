@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,8 +47,7 @@ def read_examples(
     scene: Scene, recipe: Recipe, key: Hashable, regions: Sequence[Region], labels: Sequence[int]
 ) -> list[Example]:
     """Read the examples that show the ground, and say which do not. `key` stands for `recipe`."""
-    limit = min(max(_PIXELS_IN_ALL // max(len(regions), 1), 9), _PIXELS_PER_SHAPE)
-    placed = [_place(scene, region, limit) for region in regions]
+    placed = place_examples(scene, regions)
     keys = [(scene.key, key, pixels.tobytes()) for pixels, _ in placed]
     pixels_of = dict(zip(keys, (pixels for pixels, _ in placed), strict=True))
     found = _features.get_each(keys, lambda new: _read(scene, recipe, [pixels_of[k] for k in new]))
@@ -67,6 +66,11 @@ def read_examples(
         )
         if len(each)
     ]
+
+
+def place_examples(scene: Scene, regions: Sequence[Region]) -> list[tuple[Pixels, float]]:
+    limit = min(max(_PIXELS_IN_ALL // max(len(regions), 1), 9), _PIXELS_PER_SHAPE)
+    return [_place(scene, region, limit) for region in regions]
 
 
 def _click(region: Region, pixels: Pixels) -> tuple[float, float] | None:
@@ -117,19 +121,28 @@ def lattice_inside(polygon: shapely.Geometry, limit: int) -> NDArray[np.float64]
     return np.asarray(points[np.linspace(0, len(points) - 1, min(len(points), limit), dtype=int)])
 
 
-def _read(scene: Scene, recipe: Recipe, examples: Sequence[Pixels]) -> list[Vectors]:
+def by_cell(
+    scene: Scene, examples: Sequence[Pixels]
+) -> Iterator[tuple[Window, Pixels, NDArray[np.intp]]]:
+    """Yield small windows, the examples' pixels within each, and the example of each pixel."""
     pixels = np.vstack(examples)
     owners = np.repeat(np.arange(len(examples)), [len(each) for each in examples])
     cells, cell_of = np.unique(pixels // _CELL, axis=0, return_inverse=True)
-    found: dict[int, list[Vectors]] = defaultdict(list)
     for number in range(len(cells)):
         scene.progress(number / len(cells))
         some, whose = pixels[cell_of == number], owners[cell_of == number]
         window = Window.from_slices(
             *zip(some.min(0).tolist(), (some.max(0) + 1).tolist(), strict=True)
         )
-        evidence = scene.evidence(recipe, scene.area.read(grown(window, scene.halo)), 1, window)
-        rows, columns = (some - some.min(axis=0) + scene.halo).T
+        yield window, some - some.min(axis=0), whose
+
+
+def _read(scene: Scene, recipe: Recipe, examples: Sequence[Pixels]) -> list[Vectors]:
+    found: dict[int, list[Vectors]] = defaultdict(list)
+    for window, pixels, whose in by_cell(scene, examples):
+        block = scene.clear_part(scene.area.read(grown(window, scene.halo)))
+        evidence = scene.evidence(recipe, block, 1, window)
+        rows, columns = (pixels + scene.halo).T
         features, seen = evidence.at(rows, columns), evidence.valid[rows, columns]
         for owner in np.unique(whose).tolist():
             found[owner].append(features[seen & (whose == owner)])

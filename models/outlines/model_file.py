@@ -31,7 +31,7 @@ FORMAT_VERSION = 1
 class Header:
     """`bands` is empty where rules alone decide, and `encoder` where no tokens count.
 
-    Only a model of features has the last two.
+    Only a model of outlines has `hides_cloud`, and only one of features the last two.
     """
 
     version: int
@@ -41,12 +41,13 @@ class Header:
     bands: dict[Literal["after", "before"], tuple[str, ...]]
     terrain: bool
     encoder: str
+    hides_cloud: bool = False
     damaged: int | None = None
     patch: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
 
 def write_segmenter(path: Path, model: Segmenter) -> None:
-    write_class_model(path, OUTLINES_KEY, model)
+    write_class_model(path, OUTLINES_KEY, model, hides_cloud=model.hides_cloud)
 
 
 def read_segmenter(path: Path) -> Segmenter:
@@ -56,7 +57,8 @@ def read_segmenter(path: Path) -> Segmenter:
             TOKEN_FEATURES + has_before
         )
 
-    return Segmenter(**vars(read_class_model(path, OUTLINES_KEY, width)[0]))
+    model, header = read_class_model(path, OUTLINES_KEY, width)
+    return Segmenter(**vars(model), hides_cloud=header.hides_cloud)
 
 
 def write_class_model(path: Path, key: str, model: ClassModel, **more: float | None) -> None:

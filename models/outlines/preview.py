@@ -20,7 +20,8 @@ from ...options.results import Preview, UncertainTile
 from ...progress import Progress, silent
 from ..encoders.device import with_cpu_fallback
 from ..guard import writes
-from ..physics.sampling import SMALL_IMAGE
+from ..landcover.block import Mask
+from ..physics.sampling import SMALL_IMAGE, observed
 from .classes import ready_names
 from .evidence import Evidence
 from .fitting import all_labels
@@ -35,7 +36,7 @@ _VIEW_PIXELS = 800**2
 _UNCERTAIN_SIDE = 6
 # Suggestions come from different parts of the view, this many to a side.
 _PARTS = 6
-_views: Cache[Evidence] = Cache(2)
+_views: Cache[tuple[Evidence, Mask]] = Cache(2)
 
 
 @writes("output")
@@ -63,11 +64,12 @@ def preview_outlines(
         coarse, window, shrink = _view(opened, view)
         recipe, halo = model.recipe, opened.halo // shrink + 1
         key = (opened.key, recipe.key, window.flatten(), shrink)
-        evidence = _views.get(
+        evidence, cloud = _views.get(
             key, lambda: _read(opened, recipe, coarse, grown(window, halo), shrink)
         )
         whole = model.decide(evidence, mapping_unit(opened, options) // shrink**2)
         inner = np.s_[..., halo:-halo, halo:-halo]
+        opened.report_cloud(float(cloud[inner].mean()))
         decision = Decision(whole.codes[inner], whole.scores[inner], whole.owners)
         corner = coarse.transform @ Affine.translation(window.col_off, window.row_off)
         grid = replace(coarse, transform=corner, width=window.width, height=window.height)
@@ -98,9 +100,14 @@ def _view(scene: Scene, view: Region | None) -> tuple[PixelGrid, Window, int]:
     return grid.coarser(shrink), window, shrink
 
 
-def _read(scene: Scene, recipe: Recipe, grid: PixelGrid, window: Window, shrink: int) -> Evidence:
+def _read(
+    scene: Scene, recipe: Recipe, grid: PixelGrid, window: Window, shrink: int
+) -> tuple[Evidence, Mask]:
+    """Return the evidence, and where undeclared cloud hides the ground."""
     with scene.dates.on(grid).open() as area:
-        return scene.evidence(recipe, area.read(window), shrink)
+        block = area.read(window)
+        evidence = scene.evidence(recipe, scene.clear_part(block, shrink), shrink)
+    return evidence, observed(block) & ~evidence.valid
 
 
 def _least_certain(

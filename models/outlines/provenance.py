@@ -38,6 +38,8 @@ def describe_method(
         source = f"It applied the saved model {Path(options.saved_model).name}."
     if FLOOD in model.kinds and not before:
         how += "; without an earlier image, flood includes permanent water"
+    if scene.clouds:
+        how += "; thick cloud was looked for, as no mask was given"
     method = f"LandSift labelled each pixel {how}. {source}"
     return Provenance(method, scene.dates.after.name, before.name if before else "")
 

@@ -14,6 +14,7 @@ from ...cache import Cache
 from ...errors import LandSiftError
 from ...imagery.fingerprint import file_version
 from ...imagery.raster import Raster
+from ...imagery.reader import Spectra
 from ...imagery.sources.describe import remembered
 from ...options.encoder import RGB
 from ...options.outlines import OutlineScene
@@ -21,8 +22,9 @@ from ...progress import Progress, counted
 from ..dense.cluster import encode_on_cluster
 from ..dense.dino import WIDTH
 from ..dense.features import STRIDE, DenseFeatures, picture_of
-from ..landcover.block import Block, Planes
+from ..landcover.block import Block, Mask, Planes
 from ..landcover.study_area import StudyArea
+from ..physics.clouds import CloudRule, cloud_reach
 from ..physics.indices import RADAR
 from ..physics.rules import Rule, fit_rule
 from ..physics.sampling import (
@@ -33,6 +35,7 @@ from ..physics.sampling import (
     Plot,
     observed,
     sample_plots,
+    sampled_values,
 )
 from ..vectors import Vectors, unit
 from .evidence import Evidence, Tokens
@@ -48,7 +51,9 @@ TOKEN_FEATURES = 32
 _ENCODED_PLOTS = 49
 # Snow is ten times as bright as forest; bytes are at least 255 times reflectance.
 _OTHER_UNIT = 20
-_plots: Cache[list[Plot]] = Cache(2)
+_plots: Cache[list[Plot]] = Cache(4)
+_clouds: Cache[dict[str, CloudRule]] = Cache(8)
+_is_cloudy: Cache[bool] = Cache(8)
 _spectra: Cache[SpectralRecipe] = Cache(8)
 _rules: Cache[Rule] = Cache(16)
 _pictures: Cache[Raster] = Cache(8)
@@ -98,7 +103,7 @@ class Scene(ExitStack):
         paths = [path for raster in rasters for path in raster.paths]
         paths += [given.dem.path] if given.dem else []
         self.key = repr((rasters, given.dem, [*map(file_version, paths)]))
-        metres = self.grid.resolution
+        self._plots_key, metres = self.key, self.grid.resolution
         self.is_radar = bool(set(RADAR) & set(self.dates.after.roles))
         self.step = min(max(round(_GRAIN / metres), 1), 8) if metres else 1
         # 18 pixels at 0.13 m and 10 at 3 m. Smaller patches gained little, at a far higher cost.
@@ -109,6 +114,7 @@ class Scene(ExitStack):
         # Speckle leaves nothing to a single pixel of radar.
         self.widths = tuple(w * self.step | 1 for w in ((3, 7, 13) if self.is_radar else (1, 3, 9)))
         self.halo = max(self.widths[-1], self.patch + 1) + 4
+        self.clouds: dict[str, CloudRule] = {}
 
     def warn(self, note: str) -> None:
         """Report what the user must know about the result, and keep it for the dock."""
@@ -121,9 +127,63 @@ class Scene(ExitStack):
 
     @property
     def plots(self) -> list[Plot]:
+        def read(window: Window) -> Block:
+            return self.clear_part(self.area.read(window))
+
         return _plots.get(
-            self.key, lambda: sample_plots(self.dates, self.area, self.halo, self._plan())
+            self._plots_key, lambda: sample_plots(self.dates, read, self.halo, self._plan())
         )
+
+    def cloud_rules(self) -> dict[str, CloudRule]:
+        """Return a rule for each date that has no mask, and whose bands tell cloud for sure."""
+
+        def fit() -> dict[str, CloudRule]:
+            rules = {
+                name: CloudRule.of(raster, sampled_values(self.plots, name))
+                for name, raster in self.dates.rasters.items()
+                if not raster.masks
+            }
+            metres = self.grid.resolution or 0
+            return {name: rule for name, rule in rules.items() if rule.can_be_sure(metres)}
+
+        return _clouds.get(self.key, fit)
+
+    def cloud_in(self, block: Block, rules: dict[str, CloudRule], shrink: int = 1) -> Mask:
+        """Return (rows, columns): where `rules` find cloud on any date."""
+        metres = (self.grid.resolution or 0) * shrink
+        found = [rule.sure(block.images[name], metres) for name, rule in rules.items()]
+        return np.asarray(np.logical_or.reduce(found))
+
+    def hide_cloud(self) -> None:
+        """From now on, cloud that no mask declares is unobserved, also in the sample."""
+        if not (rules := self.cloud_rules()):
+            return
+        is_cloudy = _is_cloudy.get(
+            self.key, lambda: any(self.cloud_in(plot.block, rules).any() for plot in self.plots)
+        )
+        self.clouds, self.key = rules, f"{self.key} without cloud"
+        # The wider halo and a second sample would double the time of a clear scene.
+        if is_cloudy:
+            self._plots_key = self.key
+            self.halo += cloud_reach(self.grid.resolution or 0)
+
+    def clear_part(self, block: Block, shrink: int = 1) -> Block:
+        """Return the block with what `hide_cloud` hides as no data."""
+        if not self.clouds or not (cloud := self.cloud_in(block, self.clouds, shrink)).any():
+            return block
+        images = {
+            name: Spectra(image.values * ~cloud, image.valid & ~cloud)
+            for name, image in block.images.items()
+        }
+        return replace(block, images=images)
+
+    def report_cloud(self, share: float) -> None:
+        if share:
+            amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
+            self.warn(
+                f"Thick cloud hides {amount} of the map, and counts as unobserved; "
+                "thin cloud and shadows need a mask"
+            )
 
     @property
     def spectra(self) -> SpectralRecipe:

@@ -27,8 +27,10 @@ from ..landcover.block import Block, Mask
 from ..landcover.study_area import Layers, StudyArea
 from ..model_file import check_model_name
 from ..physics.rules import BURN
+from ..physics.sampling import observed
 from ..physics.severity import GRADES, Severity
 from ..tables import write_table
+from .cloud import may_hide_cloud
 from .fitting import fit_segmenter
 from .model_file import read_segmenter, write_segmenter
 from .polygons import AreaCount, trace
@@ -100,10 +102,15 @@ def segmenter_for(
     options: OutlineOptions,
 ) -> Segmenter:
     if not options.saved_model:
-        return fit_segmenter(given, scene, examples, elsewhere, options)
+        if hides_cloud := may_hide_cloud(scene, examples, elsewhere, options):
+            scene.hide_cloud()
+        model = fit_segmenter(given, scene, examples, elsewhere, options)
+        return replace(model, hides_cloud=hides_cloud)
     if examples.regions or elsewhere or options.names:
         raise LandSiftError("A saved model brings its classes; give it, or examples and names.")
     model = read_segmenter(Path(options.saved_model))
+    if model.hides_cloud:
+        scene.hide_cloud()
     if model.recipe.spectra:
         scene.check_fits(model.recipe.spectra, "the model")
     for kind in model.recipe.kinds:
@@ -154,20 +161,25 @@ class _Job:
         halo = self.scene.halo + self.mapping_unit
         if scheduler:
             self.scene.encode_on(scheduler, (grown(w, halo) for w in windows), with_encoder)
+        clouded = 0
         for window, layers in area.stream(self._compute, halo, windows):
+            clouded += int(np.count_nonzero(layers.get("cloud", 0)))
             counts.add(layers["counted"], window.row_off)
             if self.severity:
                 grades.add(layers["severity"], window.row_off)
             for name, writer in writers.items():
                 writer.write(layers[name], window)
+        self.scene.report_cloud(clouded / max(counts.pixels.sum(), 1))
         return counts, grades
 
-    def _compute(self, block: Block) -> Layers:
-        model, wanted = self.model, self._wanted(block.window)
+    def _compute(self, whole: Block) -> Layers:
+        model, wanted, block = self.model, self._wanted(whole.window), self.scene.clear_part(whole)
         decision = model.decide(self.scene.evidence(model.recipe, block), self.mapping_unit, wanted)
         codes = decision.codes
         layers: Layers = {"output": codes}
         layers["counted"] = codes if wanted is None else np.where(wanted, codes, np.uint8(_OUTSIDE))
+        if block is not whole:
+            layers["cloud"] = observed(whole) & (layers["counted"] == UNOBSERVED)
         if self.outputs.confidence:
             layers["confidence"] = decision.confidence()
         if self.outputs.polygons:  # The background would be one polygon with a million holes.

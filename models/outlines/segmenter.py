@@ -41,10 +41,12 @@ class ClassModel:
 class Segmenter(ClassModel):
     """A class's code in the map is its position in `names`, plus 1.
 
-    `fixes` belong to the scene that was clicked on, and are not saved.
+    `fixes` belong to the scene that was clicked on, and are not saved. `hides_cloud` is false if
+    a class looks like cloud.
     """
 
     fixes: tuple[LocalFix, ...] = ()
+    hides_cloud: bool = False
 
     def lean(self) -> Segmenter:
         """Spare the encoder where its tokens have no weight."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,18 +73,18 @@ class Plot:
 
 
 def sample_plots(
-    dates: Dates, area: StudyArea, halo: int, windows: Sequence[Window] = ()
+    dates: Dates, read: Callable[[Window], Block], halo: int, windows: Sequence[Window] = ()
 ) -> list[Plot]:
     """Read a small image whole, and of a large one `windows`, or else an even spread."""
     grid = dates.grid
     is_small = grid.width * grid.height <= SMALL_IMAGE
     chosen = [grid.window] if is_small else windows or grid.even_windows(_WINDOWS, _SIDE)
-    plots = [_plot(area, window, halo, _SAMPLED // len(chosen)) for window in chosen]
+    plots = [_plot(read, window, halo, _SAMPLED // len(chosen)) for window in chosen]
     # The data may be a thin corridor that the windows missed.
     for window in () if is_small else grid.blocks():
         if sum(plot.sampled.sum() for plot in plots) >= _ENOUGH_PIXELS:
             break
-        if (plot := _plot(area, window, halo, _ENOUGH_PIXELS // 8)).sampled.any():
+        if (plot := _plot(read, window, halo, _ENOUGH_PIXELS // 8)).sampled.any():
             plots.append(plot)
     if not (plots := [plot for plot in plots if plot.sampled.any()]):
         both = " that the earlier image shows too" if BEFORE in dates.rasters else ""
@@ -99,8 +99,8 @@ def sampled_values(plots: Sequence[Plot], name: str) -> np.ndarray:
     return np.hstack([plot.block.images[name].values[:, plot.sampled] for plot in plots])
 
 
-def _plot(area: StudyArea, window: Window, halo: int, count: int) -> Plot:
-    valid = observed(block := area.read(grown(window, halo)))
+def _plot(read: Callable[[Window], Block], window: Window, halo: int, count: int) -> Plot:
+    valid = observed(block := read(grown(window, halo)))
     inner = np.pad(np.ones((window.height, window.width), bool), halo)
     sampled = np.zeros(valid.shape, bool)
     sampled.flat[sample_positions(valid & inner, count)] = True
