@@ -73,7 +73,7 @@ class BriefingInputs:
     """What goes on the page besides the class map.
 
     Attributes:
-        assets: Features to count or to measure, and rasters of people per cell.
+        assets: Features to count or to measure, and rasters of people or their density.
         zones: Polygons, labelled with their names. Those of one name are one zone.
         reference: A random sample of each mapped class, labelled with the true classes.
         legend: For a map that does not name its classes: a published legend, or a table.

@@ -79,7 +79,7 @@ class ReportImpact(MapTool):
         self.add_raster("BEFORE", tr("Image before the event"), optional=True)
         self.add(
             RastersParameter("ASSETS", tr("Assets"), kinds.MapLayer, optional=True),
-            tr("Buildings, roads or other features, and rasters of people per cell."),
+            tr("Buildings, roads or other features, and rasters of population."),
         )
         self._add_features("ZONES", tr("Zones"), kinds.VectorPolygon, tr("Such as districts."))
         self._add_field("ZONE_FIELD", tr("Field with the zone's name"), None, "ZONES")

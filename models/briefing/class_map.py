@@ -21,11 +21,15 @@ NOT_DRAWN = 255
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """How much of one layer lies in each class and zone, in one of the units above."""
+    """How much of one layer lies in each class and zone, in one of the units above.
+
+    `density_unit` is the area that the layer's people were given per, if it was not a cell.
+    """
 
     layer: str
     unit: str
     sums: Sums
+    density_unit: str = ""
 
 
 class ClassMap(Protocol):

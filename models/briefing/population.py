@@ -1,4 +1,4 @@
-"""How many people live in each class of a map, from a raster of people per cell."""
+"""How many people live in each class of a map, from a raster of their number or density."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from ...imagery.sources.maps import describe_surface
 from ...options.inputs import RasterInput
 from ...progress import Progress, counted
 from .class_map import PEOPLE, ClassMap, Tally
+from .density import SQUARE_METRES, density_unit
 from .ground import Ground, Numbers, Places, inner_points
 from .raster_map import pixels_of
 from .vector_map import VectorMap
@@ -36,6 +37,7 @@ def tally_people(
 ) -> Tally:
     """Spread each cell's people evenly over it or, on a map of buildings, over those in it."""
     raster = _on_map(describe_surface(given), class_map)
+    per = density_unit(raster)
     grid, ground, sums = raster.grid, class_map.ground, zones.zeros(len(class_map.classes))
     fine_enough = np.ceil(2 * np.sqrt(grid.pixel_area()) / class_map.detail)
     split = int(min(np.clip(np.sqrt(_MAX_PARTS / grid.width / grid.height), *_SPLITS), fine_enough))
@@ -45,7 +47,9 @@ def tally_people(
         else None
     )
     shapely.prepare(class_map.footprint)
-    for cells, people in _populated(raster, max(_PARTS_AT_ONCE // split**2, 1), progress):
+    row_factors = grid.pixel_areas() / SQUARE_METRES[per] if per else np.ones(grid.height)
+    for cells, values in _populated(raster, max(_PARTS_AT_ONCE // split**2, 1), progress):
+        people = values * row_factors[cells[:, 1].astype(int)]
         places = _parts(cells, split, grid, ground)
         inside = shapely.intersects_xy(class_map.footprint, places[..., 0], places[..., 1])
         if homes:
@@ -53,7 +57,7 @@ def tally_people(
             inside[housed] = False
         shares = np.repeat(people / split**2, inside.sum(axis=1))
         zones.add(sums, places[inside], class_map.classes_at(places[inside]), shares)
-    return Tally(Path(raster.name).stem, PEOPLE, sums)
+    return Tally(Path(raster.name).stem, PEOPLE, sums, per)
 
 
 class _Homes:
@@ -95,7 +99,7 @@ def _on_map(raster: Raster, class_map: ClassMap) -> Raster:
     if raster.bands[0].colour in ("red", "palette"):
         raise LandSiftError(
             f'"{raster.name}" is a picture or a map; '
-            "a raster among the assets must hold people per cell."
+            "a raster among the assets must hold numbers of people."
         )
     edge = shapely.get_coordinates(
         shapely.segmentize(class_map.footprint, class_map.footprint.length / 256)
@@ -108,7 +112,7 @@ def _on_map(raster: Raster, class_map: ClassMap) -> Raster:
 
 
 def _populated(raster: Raster, most: int, progress: Progress) -> Iterator[tuple[Places, _People]]:
-    """Yield the (column, row) and the people of up to `most` cells at a time."""
+    """Yield the (column, row) and the value of up to `most` cells at a time."""
     windows, band = list(raster.grid.blocks()), raster.bands[0]
     with RasterReader(raster, NEAREST) as reader:
         for window in counted(windows, len(windows), "blocks", progress):

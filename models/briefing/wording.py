@@ -167,6 +167,9 @@ def _notes(impact: Impact, frame: MapFrame) -> Iterator[str]:
     if PEOPLE in units:
         how = "shared among the features in it" if class_map.is_counted else "spread evenly over it"
         yield f"The people of a population cell are {how}."
+    for tally in impact.assets:
+        if per := tally.density_unit:
+            yield f"{tally.layer} was read as people per {per}, and multiplied by each cell's area."
     if not class_map.knows_unobserved and (units or impact.zones.names):
         yield "Polygons do not tell unaffected ground from unobserved."
     if class_map.is_counted and units - {PEOPLE}:
