@@ -29,8 +29,8 @@ class SetUp(Tool):
         return tr(
             "Downloads the private Python that LandSift computes with. Run it once, before any "
             "other tool. It needs no administrator, and changes nothing in QGIS.\n"
-            "cpu and gpu run every job. light is much smaller, and runs the land-cover tools and "
-            "Aggregate models."
+            "cpu and gpu run every job. light is much smaller. It runs the land-cover tools, "
+            "briefings and Aggregate models, and outlines and buildings without the encoder."
         )
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:

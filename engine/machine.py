@@ -70,7 +70,7 @@ class Machine:
         return [f"{name}=={older.get(name, version)}" for name, version in pins.items()]
 
     def _obstacle_on_a_mac(self, build: str) -> str:
-        light = "choose the light build, for land cover and aggregation"
+        light = "choose the light build, which runs the jobs that need no encoder"
         if self.version < _MACOS_12:
             return "Set up needs macOS 12 or later; update macOS, or choose a Python of your own."
         if build == "light":

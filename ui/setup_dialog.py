@@ -44,7 +44,7 @@ class SetupDialog(QDialog):
         for build, title in (
             ("cpu", tr("All jobs, on the processor")),
             ("gpu", tr("All jobs, on a graphics card")),
-            ("light", tr("Land cover and aggregation only")),
+            ("light", tr("Land cover, outlines, buildings, briefings, aggregation")),
         ):
             size = tr("{:g} GB to download, {:g} GB on disk").format(*gigabytes(build))
             self.build.addItem(f"{title} ({size})", build)
@@ -163,7 +163,10 @@ class SetupDialog(QDialog):
             self.status.say(f"{ready} {info.problem}".strip())
         else:
             self.status.say(
-                tr("Ready for land cover and aggregation. The rest needs a full build.")
+                tr(
+                    "Ready for land cover, outlines, buildings, briefings and aggregation. "
+                    "The rest needs a full build."
+                )
             )
 
     def _copy(self) -> None:
