@@ -21,7 +21,7 @@ from .result_layers import result_layer
 
 _CLASS_FIELDS = ("class", "class_name", "classname", "label", "category", "subtype", "type")
 # The tools' own maps have these beside "class".
-_MAP_FIELDS = {"confidence", "score"}
+_MAP_FIELDS, _OUTLINE_FIELDS = {"confidence", "score"}, {"class", "area_ha"}
 
 
 def site_values() -> dict[str, object]:
@@ -54,7 +54,8 @@ def site_values() -> dict[str, object]:
 def _class_field(layer: QgsVectorLayer) -> str | None:
     names = {name.lower(): name for name in layer.fields().names()}
     is_shaped = layer.geometryType() in (Qgis.GeometryType.Point, Qgis.GeometryType.Polygon)
-    if not is_shaped or not layer.featureCount() or ("level" in names and _MAP_FIELDS & {*names}):
+    is_map = ("level" in names and _MAP_FIELDS & {*names}) or {*names} - {"fid"} == _OUTLINE_FIELDS
+    if not is_shaped or not layer.featureCount() or is_map:
         return None
     return next((str(names[name]) for name in _CLASS_FIELDS if name in names), None)
 

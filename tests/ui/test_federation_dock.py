@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry
+from qgis.core import QgsCoordinateReferenceSystem, QgsFeature, QgsGeometry, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 from safetensors.numpy import load_file
 
@@ -16,8 +16,10 @@ from landsift.tests.ui.gestures import (
     add_raster,
     click,
     open_dock,
+    project,
 )
 from landsift.ui.example_layer import ExampleLayer
+from landsift.ui.site_inputs import site_values
 
 
 def test_a_file_that_cannot_join_is_removed_and_the_rest_aggregated(desktop, tmp_path):
@@ -56,6 +58,14 @@ def test_this_sites_file_is_made_from_the_project_and_joins_the_list(desktop, bu
     assert [item.child(row).text(0) for row in range(2)] == ["forest", "meadow"]
     assert item.text(3) == "ε = 8"
     assert "Each further file" in dock.privacy.text()
+
+
+def test_a_map_of_outlines_is_not_offered_as_examples(desktop):
+    for name, fields in (("mine", "class:string"), ("map", "class:string&field=area_ha:double")):
+        layer = QgsVectorLayer(f"Polygon?crs={UTM}&field={fields}", name, "memory")
+        layer.dataProvider().addFeature(QgsFeature(layer.fields()))
+        project().layerTreeRoot().insertLayer(0, project().addMapLayer(layer, False))
+    assert site_values()["EXAMPLES"].name() == "mine"
 
 
 def test_similar_names_are_offered_and_merge_when_ticked(desktop, site_files, tmp_path):
