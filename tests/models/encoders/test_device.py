@@ -22,7 +22,7 @@ from landsift.models.encoders.identity import identify
 from landsift.models.encoders.torch_encoder import TorchEncoder
 from landsift.models.federated.gradient import train_round
 from landsift.models.fewshot.episodes import draw_episodes
-from landsift.models.fewshot.trainer import train_module
+from landsift.models.fewshot.trainer import Trainer
 from landsift.models.index.store import open_index
 from landsift.models.scenes.head import Head
 from landsift.progress import silent
@@ -74,6 +74,12 @@ def test_an_episode_in_parts_learns_the_same_and_keeps_no_activations():
         def forward(self, _, visual):
             return super().forward(visual)
 
+        text_parameters = torch.nn.Linear.parameters
+        correction = staticmethod(torch.zeros_like)
+
+    def rule(_, texts, queries):
+        return queries @ texts.T
+
     pixels, labels = torch.randn(12, 9), np.arange(12) % 2
 
     def train(check):
@@ -85,8 +91,9 @@ def test_an_episode_in_parts_learns_the_same_and_keeps_no_activations():
             return encoder(pixels[batch])
 
         episodes = islice(draw_episodes(labels, [0, 1], 2, 2, 4), 3)
+        trainer = Trainer(Meanings(4, 4), fetch, ["a", "b"], rule, encoder)
         with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t) or t, lambda t: t):
-            train_module(Meanings(4, 4), episodes, fetch, ["a", "b"], 0.2, encoder)
+            trainer.train(trainer.text_optimiser(), episodes)
         return encoder.weight.grad, any(tensor.shape[-1:] == (9,) for tensor in kept)
 
     whole, in_parts = train(len), train(hold_at_most(5, []))
