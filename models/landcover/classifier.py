@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,6 +80,16 @@ class Examples:
         repeats = np.clip(_MARKS_PER_CLASS // np.bincount(labels)[labels], 1, _REPEATS)
         lots = rng.integers(2**32, size=repeats.sum(), dtype=np.uint32)
         return cls(pixels.repeat(repeats, axis=1), labels.repeat(repeats), lots, Counter())
+
+    def thinned(self, limits: Mapping[int, int]) -> Examples:
+        """Keep at most so many pixels of each of these codes, by their lots."""
+        is_kept = np.ones(len(self.labels), bool)
+        for code, limit in limits.items():
+            own = np.flatnonzero(self.labels == code)
+            is_kept[own[np.argsort(self.lots[own])[limit:]]] = False
+        return Examples(
+            self.pixels[:, is_kept], self.labels[is_kept], self.lots[is_kept], self.counts
+        )
 
     def distances(self) -> NDArray[np.float64]:
         """Return the (classes, classes) Bhattacharyya distances, in the order of the codes."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,16 +23,26 @@ from .legend import NO_DATA, NO_LEGEND, Entry, Legend
 from .polygon_map import classes_of_labels
 from .study_area import Layers, StudyArea
 
+# The pixels of one patch are one observation. At full weight, a single odd patch took back half
+# of Raleigh's changes; at 25 pixels, a quarter.
+_SAMPLES_PER_MARK = 5
+
 
 @dataclass(frozen=True)
 class Marks:
     """`classes` are those that the job had, and any that the marks add, in the order of codes.
 
-    `examples` are pixels of the image "after" under the marks.
+    `examples` are pixels of the image "after" under the marks, and `counts` the marks by code.
     """
 
     classes: tuple[MapClass, ...]
     examples: Examples
+    counts: Counter[int]
+
+    def beside(self, samples: Examples) -> Examples:
+        """Return the examples to add to `samples`. For a class that those teach, they are few."""
+        limits = {code: _SAMPLES_PER_MARK * self.counts[code] for code in samples.counts}
+        return self.examples.thinned(limits)
 
 
 def add_marks(
@@ -73,7 +84,8 @@ def add_marks(
         progress(0, f"{outside:,} of the {name} lie outside the inputs, and are left out")
     area.add_polygons(name, Polygons(shapes, codes))
     every_class = sorted((known | added).values(), key=lambda entry: entry.code)
-    return Marks(tuple(every_class), _examples(area, name, shapely.STRtree(shapes)))
+    examples = _examples(area, name, shapely.STRtree(shapes))
+    return Marks(tuple(every_class), examples, Counter(codes[is_inside].tolist()))
 
 
 def _on_pixels(shape: shapely.Geometry, radius: int) -> shapely.Geometry:

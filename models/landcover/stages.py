@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -96,17 +96,20 @@ def fit_filter(codes: Codes, sample: Sample, name: str, options: FilterOptions) 
 
 def fit_relabeller(
     sample: Sample,
-    marks: Sequence[Marks],
+    marks: Mapping[str, Marks],
     classes: tuple[MapClass, ...],
     options: ClassifyOptions,
     progress: Progress,
 ) -> Relabeller:
-    """Train on the sample's map "samples", and on `marks`."""
+    """Train on the sample's map "samples", and on the marks "samples" and "corrections"."""
     maps = sample.block.maps
     samples = maps["samples"]
     if "corrections" in maps:
         samples = mask_labels(samples, maps["corrections"] == NO_CLASS)
-    examples = sum((each.examples for each in marks), Examples.under(samples, sample))
+    drawn = Examples.under(samples, sample)
+    # Beside the user's own samples, which are few, corrections keep their full weight.
+    added = (m.examples if "samples" in marks else m.beside(drawn) for m in marks.values())
+    examples = sum(added, drawn)
     relabeller = Relabeller.fit(examples, sample, options)
     if rare := [entry.name for entry in classes if entry.code not in relabeller.classifier.codes]:
         progress(0, f"Too few samples to learn, and so left as they were: {', '.join(rare)}")

@@ -176,11 +176,11 @@ def classify_pixels(
         if raster or old_map:
             classes = _classes(area, "samples" if raster else "map").classes
         register_as_in(area, "change", progress)
-        marks = []
+        marks = {}
         for name, given, radius in (("samples", drawn, 1), ("corrections", corrections, 0)):
             if given:
-                marks.append(add_marks(area, name, given, classes, progress, point_radius=radius))
-                classes = marks[-1].classes
+                marks[name] = add_marks(area, name, given, classes, progress, point_radius=radius)
+                classes = marks[name].classes
         relabeller = stages.fit_relabeller(area.sample(), marks, classes, options, progress)
         if raster:  # It may have classes that the map lacks.
             learnt = NO_LEGEND.classes(relabeller.classifier.codes.tolist(), area.maps["samples"])

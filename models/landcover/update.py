@@ -54,10 +54,10 @@ def update_landcover(
     area, legend = stages.area_for_rules(old_map, images, options.refine, noting)
     with area:
         classes = legend.classes(area.pixel_counts, area.maps["map"])
-        shift, marks = register(area, noting), []
+        shift, marks = register(area, noting), {}
         if corrections:
-            marks.append(add_marks(area, "corrections", corrections, classes, noting, legend))
-            classes = marks[0].classes
+            added = add_marks(area, "corrections", corrections, classes, noting, legend)
+            classes, marks = added.classes, {"corrections": added}
         labels = Layout(("class",), classes)
         provenance = Provenance(
             f"LandSift updated the map {area.maps['map'].name} with a classifier of the spectra. "

@@ -78,3 +78,13 @@ def test_points_and_polygons_are_samples(land):
     samples = LabelledRegions(tuple(regions), tuple(map(str, SPECTRA)))
     api.classify_pixels(samples, land.after, output := land.folder / "new.tif")
     assert (read(output) == land.truth).mean() > 0.97
+
+
+def test_one_odd_correction_does_not_sway_the_rest_of_the_map(land):
+    """Half of the lake is declared forest, which the water elsewhere must outweigh."""
+    lake = land.truth == WATER
+    rows, columns = (slice(n.min(), n.max() + 1) for n in np.nonzero(lake))
+    half = slice(rows.start, (rows.start + rows.stop) // 2), columns
+    update(land, [(box(*half), "20")])
+    lake[half] = False
+    assert np.median(read(land.folder / "sure.tif")[lake]) > 0.95
