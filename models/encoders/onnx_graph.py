@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from ..vectors import Vectors
@@ -25,7 +25,7 @@ _RUNTIME_OPERATORS = {
 WEIGHT_LIMIT = 63
 
 
-def quantised(weight: Vectors, least_step: Vectors | float = 0) -> tuple[NDArray[np.int8], Vectors]:
+def quantised(weight: Vectors, least_step: ArrayLike = 0) -> tuple[NDArray[np.int8], Vectors]:
     """Round an (outputs, ...) weight to integers, and a step for each output."""
     peaks = np.abs(weight).reshape(len(weight), -1).max(axis=1)
     step = np.maximum(peaks / WEIGHT_LIMIT, least_step) + 1e-20

@@ -79,7 +79,7 @@ class SemanticModule(nn.Module):
             prompts = self.context + torch.einsum("ch,thw->ctw", hidden, self.generator)
             prompts = prompts.repeat_interleave(torch.tensor(counts, device=visual.device), dim=0)
             prompted = self._tower([s for c in classes for s in c], prompts)
-            embeddings = list(torch.cat(embeddings).lerp(prompted, self.gate).split(counts))
+            embeddings = list(torch.split(torch.cat(embeddings).lerp(prompted, self.gate), counts))
         return normalize(torch.stack([self._attend(sentences) for sentences in embeddings]))
 
     def correction(self, visual: torch.Tensor) -> torch.Tensor:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +14,10 @@ from ..vectors import Vectors
 BITS = 256
 # The slope of the learned hash's leaky ReLU. Stored hash models depend on it.
 LEAK = 0.2
-# Of `BITS`, those furthest from the query's planes. It must stay under 256, to sum in a byte.
-_BITS_COMPARED = 160
+# Tiers of the bits whose planes lie furthest from the query. A fourth gains nothing.
+_SUREST_BITS = (180, 120, 60)
+# Half of a code's words already rule out nineteen tiles in twenty.
+_ROUGH_WORDS = 2
 # The principal components that the planes span. Fewer give each more bits, but drop finer detail.
 _COMPONENTS = 128
 
@@ -63,31 +64,43 @@ class Hasher:
         """Return the plain Hamming distance from one centred vector's code to these."""
         return np.asarray(np.bitwise_count(codes ^ self.codes(centred[None])).sum(0, np.intp))
 
-    def distances(self, direction: Vectors, code_blocks: Sequence[Codes]) -> NDArray[np.uint8]:
-        """Return the Hamming distance from a (d,) centred query to every code of every block.
-
-        Only the bits that the query is surest of count: one whose plane it nearly lies on is
-        noise, and leaving those out more than halves the true neighbours that a shortlist misses.
-        """
+    def query(self, direction: Vectors) -> CodeQuery:
         sides = self.planes @ direction
-        mask = np.zeros(len(sides), bool)
-        mask[np.argsort(-np.abs(sides))[:_BITS_COMPARED]] = True
-        query, masks = _words(sides > 0), _words(mask)
-        return np.concatenate([_hamming(codes, query, masks) for codes in code_blocks])
+        ranks = np.argsort(np.argsort(-np.abs(sides)))
+        strengths = np.square(sides).reshape(-1, 64).sum(axis=1)
+        masks = _words(ranks < np.array(_SUREST_BITS)[:, None])
+        return CodeQuery(_words(sides > 0), masks, np.argsort(-strengths)[:_ROUGH_WORDS])
+
+
+@dataclass(frozen=True)
+class CodeQuery:
+    """A query's (words,) `code`, (tiers, words) `masks` of its surest bits, and its surest words.
+
+    A bit whose plane the query nearly lies on is noise. Counting the others more often more than
+    halves the true neighbours that a shortlist misses.
+    """
+
+    code: Codes
+    masks: Codes
+    surest_words: NDArray[np.intp]
+
+    def rough_distances(self, codes: Codes) -> NDArray[np.uint8]:
+        """Return the (n,) distances of (words, n) codes over the surest words alone.
+
+        It works in place on one word of all codes at a time, so NumPy runs at memory speed.
+        """
+        distances, differing = np.zeros(codes.shape[1], np.uint8), np.empty_like(codes[0])
+        for word in self.surest_words:
+            np.bitwise_xor(codes[word], self.code[word], out=differing)
+            differing &= self.masks[0, word]
+            distances += np.bitwise_count(differing)
+        return distances
+
+    def distances(self, codes: Codes) -> NDArray[np.uint16]:
+        """Return those over all words, in which a bit counts once for each tier that it is in."""
+        differing = (codes ^ self.code[:, None]) & self.masks[..., None]
+        return np.asarray(np.bitwise_count(differing).sum(axis=(0, 1), dtype=np.uint16))
 
 
 def _words(bits: NDArray[np.bool_]) -> Codes:
     return np.packbits(bits, axis=-1).view("<u8")
-
-
-def _hamming(codes: Codes, query: Codes, masks: Codes) -> NDArray[np.uint8]:
-    """Return the (n,) distances of (words, n) codes from a query, over the bits in `masks`.
-
-    It works in place on one word of all codes at a time, so NumPy runs at memory speed.
-    """
-    distances, differing = np.zeros(codes.shape[1], np.uint8), np.empty_like(codes[0])
-    for words, word, mask in zip(codes, query, masks, strict=True):
-        np.bitwise_xor(words, word, out=differing)
-        differing &= mask
-        distances += np.bitwise_count(differing)
-    return distances

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,10 @@ from numpy.typing import NDArray
 from ...cache import Cache
 from ...imagery.reader import VISUAL, RasterReader
 from ...options.results import IndexSummary
+from ..cores import core_count
 from ..vectors import Vectors, unit
 from .codes import Code
-from .hashing import Hasher
+from .hashing import Codes, Hasher
 from .integer import SortedKeys
 from .manifest import Contents
 from .placement import Placement
@@ -28,13 +30,15 @@ Numbers = NDArray[np.intp]
 
 # Tiles that the Hamming scan passes on to exact ranking. More raise the recall, which is 0.97 among
 # a million (docs/benchmarks.md), and the time.
-_MIN_SHORTLIST = 4000
+_MIN_SHORTLIST = 3000
 # For a long ranking the shortlist grows in proportion, to keep up the recall.
 _SHORTLIST_PER_RESULT = 8
 # Prime, so that the sample does not fall into step with a grid.
 _SAMPLE_STEP = 29
-# The cut is estimated from that sample, so it aims higher, lest the shortlist come out short.
-_CUT_MARGIN = 1.25
+# Tiles that the first scan passes on to the second, for each that is shortlisted.
+_ROUGH_PER_SHORTLISTED = 10
+# NumPy lets go of the interpreter while it scans, so each core can take a shard.
+_threads = ThreadPoolExecutor(core_count())
 # Several times the dimensions of an embedding, and quick to decode.
 _COVARIANCE_TILES = 4096
 
@@ -117,8 +121,7 @@ class Index:
                 [self.hasher.differing_bits(centred, s.codes) for s in self.shards]
             )
         else:
-            codes = self._gather(numbers, lambda shard, rows: shard.codes[:, rows].T)
-            distances = self.hasher.differing_bits(centred, codes.T)
+            distances = self.hasher.differing_bits(centred, self._codes(numbers))
         furthest = int(np.searchsorted(np.bincount(distances).cumsum(), count))
         near = np.flatnonzero(distances <= min(furthest, bits // 2 if self._keys else bits))
         found = near if numbers is None else numbers[near]
@@ -142,13 +145,32 @@ class Index:
         # Other codes do not follow the angle to a direction that no tile has, such as a word's.
         if len(self if among is None else among) <= 2 * size or self.code.kind != "planes":
             return np.arange(len(self)) if among is None else among
-        distances = self.hasher.distances(direction, [shard.codes for shard in self.shards])
-        if among is not None:
-            return np.sort(among[np.argpartition(distances[among], size)[:size]])
+        query = self.hasher.query(direction)
+        sample = self._sampled_codes if among is None else self._codes(among[::_SAMPLE_STEP])
         # Selecting among a million costs more than the scan; a sample tells where to cut.
-        within = np.bincount(distances[::_SAMPLE_STEP]).cumsum() * _SAMPLE_STEP
-        numbers = np.flatnonzero(distances <= int(np.searchsorted(within, _CUT_MARGIN * size)))
-        return np.sort(numbers[np.argsort(distances[numbers], kind="stable")[:size]])
+        within = np.bincount(query.rough_distances(sample)).cumsum() * _SAMPLE_STEP
+        cut = int(np.searchsorted(within, size * _ROUGH_PER_SHORTLISTED))
+        is_allowed = None
+        if among is not None:
+            (is_allowed := np.zeros(len(self), bool))[among] = True
+
+        def scan(shard: Shard, start: int) -> tuple[Numbers, NDArray[np.uint16]]:
+            is_near = query.rough_distances(shard.codes) <= cut
+            if is_allowed is not None:
+                is_near &= is_allowed[start : start + len(shard)]
+            rows = np.flatnonzero(is_near)
+            return rows + start, query.distances(shard.codes.take(rows, axis=1))
+
+        parts = _threads.map(scan, self.shards, self._starts[:-1])
+        numbers, distances = map(np.concatenate, zip(*parts, strict=True))
+        return np.sort(numbers[np.argpartition(distances, min(size, len(numbers)) - 1)[:size]])
+
+    @cached_property
+    def _sampled_codes(self) -> Codes:
+        return np.hstack([shard.codes[:, ::_SAMPLE_STEP] for shard in self.shards])
+
+    def _codes(self, numbers: Numbers) -> Codes:
+        return self._gather(numbers, lambda shard, rows: shard.codes.take(rows, axis=1).T).T
 
     def _gather(
         self, numbers: Numbers, read: Callable[[Shard, Numbers], NDArray[Any]]

@@ -111,5 +111,6 @@ class Shard:
         """Return `embeddings(rows) @ vectors.T`, without decoding the tiles."""
         weights = (vectors * self._step).T
         chunks = np.split(rows, range(_CHUNK_ROWS, len(rows), _CHUNK_ROWS))
-        products = np.concatenate([self._bytes[c].astype(np.float32) @ weights for c in chunks])
+        stored = (self._bytes.take(chunk, axis=0) for chunk in chunks)
+        products = np.concatenate([each.astype(np.float32) @ weights for each in stored])
         return np.asarray(products + vectors @ self._offset)

@@ -201,7 +201,7 @@ def _with_spreads(model: Linear, scene: Vectors) -> Linear:
     return replace(model, biases=biases)
 
 
-def standardising_gains(spreads: Vectors, weights: Vectors) -> Vectors:
+def standardising_gains(spreads: Vectors, weights: NDArray[np.float64]) -> Vectors:
     """Return gains that give the planes with these `weights`, and the tokens after, `VARIANCE`."""
     planes, tokens = np.split(spreads, [len(weights)])
     of_planes = weights / np.linalg.norm(weights) / np.maximum(planes, _MIN_SPREAD)

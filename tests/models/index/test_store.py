@@ -68,6 +68,16 @@ def test_the_hashed_search_recalls_the_exact_one(many):
         assert np.allclose(cosines, directions[numbers] @ query, atol=5e-3)
 
 
+def test_the_hashed_search_keeps_to_an_area(many):
+    index, vectors = many
+    among = np.arange(10_000, 55_000, 2)
+    directions = index.centred(vectors)
+    numbers, _ = index.nearest(directions[0], 100, among)
+    assert np.isin(numbers, among).all()
+    exact = among[np.argsort(-(directions[among] @ directions[0]))[:100]]
+    assert np.isin(exact, numbers).mean() >= 0.95
+
+
 def flip_a_byte(path):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
