@@ -25,16 +25,15 @@ _Network = Callable[[NDArray[np.uint8]], list[Vectors]]
 
 @dataclass(frozen=True)
 class _Recipe:
-    """A tile is `size` px wide, and pools these `stages` of the image at each quarter turn."""
+    """A tile pools these `stages` of the image at each of these quarter `turns`."""
 
-    size: int
     stages: tuple[int, ...]
     turns: tuple[int, ...]
 
 
 # The first stage holds colour and grain. The fourth sees so far that it would mostly describe a
 # tile's neighbours. Ground has no upright, so a second, turned look gains more than more pixels.
-_RECIPES = {DENSE: _Recipe(128, (1, 3), (0, 1)), DENSE_1: _Recipe(160, (3,), (0,))}
+_RECIPES = {DENSE: _Recipe((1, 3), (0, 1)), DENSE_1: _Recipe((3,), (0,))}
 
 
 def load(identity: EncoderIdentity, weights: Path, device: str, full_precision: bool) -> Encoder:
@@ -50,13 +49,14 @@ def load_tuned(identity: EncoderIdentity, weights: Path) -> Encoder:
 
 
 class DenseEncoder:
-    batch = 16
+    # At 128 px a tile took in so much of its neighbours that it did not always find itself.
+    size, batch = 160, 16
 
     def __init__(
         self, recipe: _Recipe, network: _Network, device: str, streams: int, is_approximate: bool
     ) -> None:
         self._recipe, self._network = recipe, network
-        self.size, self.streams, self.is_approximate = recipe.size, streams, is_approximate
+        self.streams, self.is_approximate = streams, is_approximate
         self.runs_on = f"{device}, a window at a time"
 
     def embed(self, chips: NDArray[np.uint8]) -> Vectors:

@@ -133,7 +133,7 @@ def test_a_search_on_a_cpu_needs_no_torch_and_sends_no_telemetry(index, tmp_path
 
 def test_the_fast_preset_in_integers_agrees_with_full_precision(patches):
     identity = identify(EncoderOptions("fast"))
-    chips = patches[:, :128, :128]
+    chips = patches[:, :160, :160]
     tuned, exact = (load_encoder(identity, approximate=wanted) for wanted in (True, False))
     assert (tuned.is_approximate, exact.is_approximate) == (True, False)
     assert (tuned.embed(chips) * exact.embed(chips)).sum(axis=1).min() > 0.99
@@ -141,9 +141,9 @@ def test_the_fast_preset_in_integers_agrees_with_full_precision(patches):
 
 def test_the_fast_preset_pools_each_tile_of_a_window_in_both_turns(patches):
     encoder = load_encoder(identify(EncoderOptions("fast")))
-    chips = patches[:6, :128, :128]
+    chips = patches[:6, :160, :160]
     window = np.vstack([np.hstack(chips[:3]), np.hstack(chips[3:])])
-    boxes = 128.0 * np.array([(x, y, x + 1, y + 1) for y in range(2) for x in range(3)])
+    boxes = 160.0 * np.array([(x, y, x + 1, y + 1) for y in range(2) for x in range(3)])
     pooled, alone = (
         x - x.mean(0) for x in (encoder.embed_window(window, boxes), encoder.embed(chips))
     )
@@ -154,5 +154,5 @@ def test_the_fast_preset_pools_each_tile_of_a_window_in_both_turns(patches):
 def test_the_fast_preset_still_gives_the_embeddings_that_indexes_store(patches, approximate):
     stored = np.load(Path(__file__).with_name("rgb8-bicubic-dense-2.npy"))
     encoder = load_encoder(identify(EncoderOptions("fast")), approximate=approximate)
-    found = encoder.embed(patches[:4, :128, :128])
+    found = encoder.embed(patches[:4, :160, :160])
     assert (unit(found - found.mean(0)) * unit(stored - stored.mean(0))).sum(1).min() > 0.9
