@@ -124,9 +124,11 @@ def test_a_lasting_fault_builds_nothing_and_a_later_run_finishes(server, tmp_pat
 
 @pytest.mark.parametrize("answer", ["empty", 204, "moved"])
 def test_an_empty_or_moved_tile_is_no_failure(server, tmp_path, answer):
-    source, server.faults = layer(server, "xyz", tmp_path), iter(["empty", answer])
+    source, server.faults = layer(server, "xyz", tmp_path), iter([answer] * 2)
     build(source, tmp_path, RESOLUTION=0.6)
-    assert 0.5 <= saved_pixels(tmp_path)[3].astype(bool).mean() < 1
+    assert next(server.faults, "all met") == "all met"
+    # Requests race, so the empty tiles may be any, also those in the margin.
+    assert saved_pixels(tmp_path)[3].astype(bool).mean() >= (1 if answer == "moved" else 0.5)
     assert len(server.requests) == len(set(server.requests))
 
 
