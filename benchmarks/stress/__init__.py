@@ -1,7 +1,8 @@
 """Every tool on an input and on one ten times as large, through each interface that users call.
 
 LANDSIFT_STRESS, a regular expression, picks cases by name, and LANDSIFT_STRESS_SCALES=1 leaves out
-the large input. The inputs are made once; delete their folders after a change of file formats.
+the large input. The inputs are made once; delete their folders after a change of file formats,
+or of the graphs of the networks.
 """
 
 import json
