@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ..models.encoders.hub import download
+from ..models.encoders.identity import identify
+from ..models.encoders.loading import load_encoder
 from ..models.index.store import open_index
-from ..options.encoder import PRESETS
+from ..options.encoder import PRESETS, EncoderOptions
 from ..progress import silent
 from .common import BANEPA, build_command, data, header, row, run_process
 
@@ -19,6 +21,7 @@ _IAMAP_SAMPLE = 8
 def main() -> None:
     image = data(BANEPA)
     weights = {name: download(name, silent) for name in ("clip-vit-b32", "clip-vit-b16")}
+    load_encoder(identify(EncoderOptions()))  # Its graph is made once per machine.
     with tempfile.TemporaryDirectory() as folder:
         index = Path(folder, "banepa.landsift")
         seconds, memory, _ = run_process(build_command(image, index))
