@@ -13,10 +13,11 @@ from qgis.core import QgsProcessingException
 
 from landsift import api
 from landsift.cache import clear_caches
-from landsift.devtools.services import DaskCluster, free_port, kill
+from landsift.devtools.services import DaskCluster, free_port
 from landsift.models.dense.features import DenseFeatures
 from landsift.models.objects.proposals import Proposer
 from landsift.tests import depot, landscape, village
+from landsift.tests.clusters import late_start_and_lost_worker
 from landsift.tests.helpers import aerial, meadow, outline, write_raster
 
 pytestmark = pytest.mark.slow
@@ -72,16 +73,7 @@ def test_a_late_scheduler_and_a_killed_worker_give_the_local_outlines(
 ):
     scene, options, local = taught
     with DaskCluster(tmp_path, "tls") as cluster:
-
-        def progress(fraction, note=""):
-            if note.startswith("Waiting for the scheduler"):
-                cluster.start_scheduler()
-            elif "waiting for workers" in note and not cluster.workers:
-                cluster.start_worker()
-            elif 0.1 < fraction < 0.5 and len(cluster.workers) == 1:
-                kill(cluster.workers[0])
-                cluster.start_worker()
-
+        progress = late_start_and_lost_worker(cluster, until=0.5)
         found = confidence(tmp_path, scene, options, cluster.address, progress)
     assert (len(cluster.workers), encoded_here) == (2, [])
     np.testing.assert_array_equal(found, local)

@@ -18,6 +18,7 @@ from landsift.api import (
 from landsift.devtools.services import DaskCluster, free_port, kill
 from landsift.models.encoders import loading
 from landsift.models.index.store import open_index
+from landsift.tests.clusters import late_start_and_lost_worker
 from landsift.tests.helpers import FEW_TILES, TWO_LEVELS, meadow, write_raster
 
 pytestmark = pytest.mark.slow
@@ -42,16 +43,7 @@ def assert_equal(first, second):
 
 def test_a_late_scheduler_and_a_killed_worker_give_the_local_index(tls, site, index, tmp_path):
     with DaskCluster(tmp_path, "tls") as cluster:
-
-        def progress(fraction, note=""):
-            if note.startswith("Waiting for the scheduler"):
-                cluster.start_scheduler()
-            elif "waiting for workers" in note and not cluster.workers:
-                cluster.start_worker()
-            elif 0.1 < fraction < 1 and len(cluster.workers) == 1:
-                kill(cluster.workers[0])
-                cluster.start_worker()
-
+        progress = late_start_and_lost_worker(cluster, until=1)
         build_index([site / "meadow.tif"], output := tmp_path / "a.landsift", on(cluster), progress)
     assert len(cluster.workers) == 2
     assert_equal(output, index)
