@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from landsift import api
@@ -51,3 +53,14 @@ def inputs(site, burnt, chips, tmp_path_factory):
         "aggregatemodels": {"MODELS": [str(model)]},
         "simulatefederation": scene | examples | {"METHOD": "one_exchange", "CLIENTS": 2},
     }
+
+
+@pytest.fixture(scope="module")
+def workers_without_bytecode(tmp_path_factory):
+    """For `full_disk`, which can reach only this process's own setting."""
+    python = tmp_path_factory.mktemp("python") / "python"
+    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -B "$@"\n')
+    python.chmod(0o700)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LANDSIFT_PYTHON", str(python))
+        yield

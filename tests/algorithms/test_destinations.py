@@ -24,7 +24,10 @@ from landsift.tests.faults import EARLIER, contents, full_disk
 from landsift.tests.helpers import write_raster
 from landsift.tests.landscape import read
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree", "workers_without_bytecode"),
+]
 
 
 @pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.geojson", "a.fgb", "a.csv"])

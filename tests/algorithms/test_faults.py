@@ -24,7 +24,10 @@ from landsift.algorithms.sinks import write_sink
 from landsift.tests.faults import EARLIER, contents, full_disk
 from landsift.tests.helpers import meadow, write_raster
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.usefixtures("plugin", "qgis_new_project", "layer_tree", "workers_without_bytecode"),
+]
 OUTPUTS = {
     "searchsimilar": {"HEATMAP": "a.tif", "OUTPUT": "a.gpkg"},
     "findobjects": {"MODEL": "a.safetensors", "OUTPUT": "a.gpkg"},
