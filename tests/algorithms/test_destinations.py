@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -12,6 +13,7 @@ from qgis.core import (
     QgsApplication,
     QgsProcessingContext,
     QgsProcessingException,
+    QgsProcessingFeedback,
     QgsProject,
     QgsRasterLayer,
     QgsVectorLayer,
@@ -57,6 +59,23 @@ def test_the_earlier_vector_file_stays_in_place_while_the_next_is_written(
     monkeypatch.setattr(reference_points, "point_features", watched)
     processing.run("landsift:samplereference", inputs["samplereference"] | {"OUTPUT": str(path)})
     assert (seen, QgsVectorLayer(str(path)).featureCount()) == ([EARLIER], 5000)
+
+
+def test_a_cancel_among_the_points_leaves_the_earlier_ones(inputs, tmp_path, monkeypatch):
+    (path := tmp_path / "a.gpkg").write_bytes(EARLIER)
+    feedback, features = QgsProcessingFeedback(), reference_points.point_features
+
+    def cancelled(*arguments):
+        remaining = features(*arguments)
+        yield from islice(remaining, 1000)
+        feedback.cancel()
+        yield from remaining
+
+    monkeypatch.setattr(reference_points, "point_features", cancelled)
+    values = inputs["samplereference"] | {"OUTPUT": str(path)}
+    with pytest.raises(QgsProcessingException, match="Cancelled"):
+        processing.run("landsift:samplereference", values, feedback=feedback)
+    assert contents(tmp_path) == {"a.gpkg": EARLIER}
 
 
 @pytest.mark.parametrize("name", ["points", "样点 v1.2"])

@@ -124,11 +124,11 @@ def test_a_lasting_fault_builds_nothing_and_a_later_run_finishes(server, tmp_pat
 
 @pytest.mark.parametrize("answer", ["empty", 204, "moved"])
 def test_an_empty_or_moved_tile_is_no_failure(server, tmp_path, answer):
-    source, server.faults = layer(server, "xyz", tmp_path), iter([answer] * 2)
-    build(source, tmp_path, RESOLUTION=0.6)
-    assert next(server.faults, "all met") == "all met"
-    # Requests race, so the empty tiles may be any, also those in the margin.
-    assert saved_pixels(tmp_path)[3].astype(bool).mean() >= (1 if answer == "moved" else 0.5)
+    server.fault_at = {f"/18/{2**17 + 1}/{2**17}.png": answer}
+    build(layer(server, "xyz", tmp_path), tmp_path, RESOLUTION=0.6)
+    assert not server.fault_at
+    seen = saved_pixels(tmp_path)[3].astype(bool).reshape(HEIGHT, -1, 256).mean(axis=(0, 2))
+    assert seen == pytest.approx([1, int(answer == "moved"), 1, 1, 1], abs=0.02)
     assert len(server.requests) == len(set(server.requests))
 
 

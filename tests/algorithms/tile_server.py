@@ -34,14 +34,14 @@ MAP_SERVER = {
 
 
 class TileServer(ThreadingHTTPServer):
-    """The next requests for imagery meet `faults`, one each."""
+    """The next requests for imagery meet `faults`, one each; and a path its `fault_at`, once."""
 
     request_queue_size = 64
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.address = f"http://127.0.0.1:{self.server_port}"
-        self.faults, self.requests, self.geotiff = iter(()), [], b""
+        self.faults, self.fault_at, self.requests, self.geotiff = iter(()), {}, [], b""
 
     def handle_error(self, *_):
         """A client that gave up on a stalled request is expected."""
@@ -66,7 +66,8 @@ class _Handler(BaseHTTPRequestHandler):
         if "/MapServer" in self.path and "/tile/" not in self.path:
             return self._answer(json.dumps(MAP_SERVER).encode(), "application/json")
         self.server.requests.append(self.path)
-        fault = next(self.server.faults, None)
+        fault = self.server.fault_at.pop(urlsplit(self.path).path, None)
+        fault = fault or next(self.server.faults, None)
         if fault == "stall":
             return time.sleep(3)
         if fault == "page":
