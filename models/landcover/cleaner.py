@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 
 from ...options.landcover import UpdateOptions
 from ...progress import Progress
+from ..cores import single_threaded_pool
 from . import stages
 from .block import Block, Sample
 from .change import ChangeDetector
 from .legend import Legend
 from .refine import Refiner
 from .registration import Shift
-from .study_area import Layers, StudyArea, single_threaded_pool
+from .study_area import Layers, StudyArea
 from .subclasses import SubclassFilter
 
 

@@ -10,15 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from ...errors import LandSiftError
 from ...imagery.classes import MAX_CODE, NO_CLASS, Codes
 from ...imagery.datasets import open_raster
 from ...imagery.pixel_grid import grown
 from ...imagery.reader import Spectra
 from ...progress import Progress
+from ..cores import single_threaded_pool
 from .block import Block, pixels_at
 from .irmad import whitening
-from .study_area import StudyArea, single_threaded_pool
-from .texture import detail, evened
+from .study_area import StudyArea
+from .texture import correlation, detail, evened
 
 Shift = tuple[float, float]
 """In pixels, down and right."""
@@ -39,6 +41,10 @@ _COMPONENTS = 2
 _MIN_PEAKS = {_NEAR: 10, _FAR: 25}
 # Parallel rows and stripes match along a ridge. If staying put does this well, nothing is moved.
 _AS_GOOD = 0.9
+# Smaller parts of real pairs often match nowhere, as a few fields or houses fill them.
+_MIN_JUDGED_SIDE = 256
+# Real pairs that were moved by half their width correlate up to 0.37.
+_MIN_CORRELATION = 0.4
 _TAG = "LANDSIFT_SHIFT"
 _DATES_UNMATCHED = (
     f"Warning: the two dates do not match at any shift of up to {_FAR} px. If they are "
@@ -110,11 +116,26 @@ def register(area: StudyArea, progress: Progress) -> Shift:
     match = _match(area, _NEAR)
     if not match.is_whole and (far := _match(area, _FAR)).is_whole:
         match = far
-    if not match.is_whole:
-        progress(0, _MAP_UNMATCHED if len(area.images) == 1 else _DATES_UNMATCHED)
     for name, (down, right) in match.moves.items():
         _move(area, name, int(down), int(right), progress)
+    if not match.is_whole and len(area.images) == 1:
+        progress(0, _MAP_UNMATCHED)
+    elif not match.is_whole:
+        _check_related(area)
+        progress(0, _DATES_UNMATCHED)
     return float(match.rest[0]), float(match.rest[1])
+
+
+def _check_related(area: StudyArea) -> None:
+    """Refuse two dates whose values have as little in common as their detail."""
+    if min(area.grid.width, area.grid.height) < _MIN_JUDGED_SIDE:
+        return
+    if correlation(area.sample(rare_classes=False)) < _MIN_CORRELATION:
+        raise LandSiftError(
+            f'"{area.images["before"].name}" and "{area.images["after"].name}" show no ground in '
+            f"common, at any shift of up to {_FAR} px; georeference them, or choose an area of "
+            "which some is unchanged and clear."
+        )
 
 
 def _match(area: StudyArea, reach: int) -> _Match:

@@ -28,7 +28,7 @@ from ...imagery.validity import USUAL_FILL
 from ...options.inputs import RasterInput
 from ...options.landcover import MAX_CLASSES, MAX_PIXELS
 from ...progress import Countdown, Progress
-from ..cores import core_count
+from ..cores import core_count, single_threaded_pool
 from .block import Block, Planes, Sample
 from .census import Census, lots_in
 
@@ -243,11 +243,6 @@ class StudyArea(ExitStack):
 def without_notes(progress: Progress) -> Progress:
     """For a second area on the same inputs, whose notes would repeat those of the first."""
     return lambda fraction, note="": progress(fraction)
-
-
-def single_threaded_pool(threads: int) -> ThreadPoolExecutor:
-    """Return threads whose libraries start none of their own. OpenMP's limit is per thread."""
-    return ThreadPoolExecutor(threads, initializer=threadpool_limits, initargs=(1,))
 
 
 def _surface(reader: RasterReader, window: Window) -> Planes:

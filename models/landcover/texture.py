@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...imagery.reader import Spectra
-from .block import Planes, Sample, pixels_at, smooth
+from .block import Planes, Sample, dilate, pixels_at, smooth
 from .irmad import canonical_pairs
 
 # Detail is what one pass of smoothing leaves of the noise, and three more would remove.
@@ -52,3 +52,13 @@ def agreement(sample: Sample, before: Spectra, after: Spectra) -> Planes:
         for a, b in ((then, now), (then, then), (now, now))
     )
     return np.asarray(shared / np.sqrt(np.maximum(earlier * later, 1e-12)))
+
+
+def correlation(sample: Sample) -> float:
+    """Return the highest canonical correlation of the two dates' smoothed values, or NaN."""
+    before, after = sample.block.images["before"], sample.block.images["after"]
+    positions = sample.draw(sample.even & ~dilate(~(before.valid & after.valid)), _FIT_PIXELS)
+    pixels = np.vstack([pixels_at(smooth(date.values), positions) for date in (before, after)])
+    if len(positions) <= len(pixels):
+        return np.nan
+    return float(next(iter(canonical_pairs(np.cov(pixels), len(before.values))[2]), np.nan))

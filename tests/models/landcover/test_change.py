@@ -90,7 +90,7 @@ def test_speckle_is_no_change_and_a_flood_in_it_is(tmp_path, real, unit):
 
 
 @pytest.mark.slow
-def test_a_shift_is_mended_to_a_fraction_and_one_too_large_is_named(tmp_path, real):
+def test_a_shift_is_mended_to_a_fraction(tmp_path, real):
     def logged(shift):
         notes, later = [], ndimage.shift(another_sensor(real), (0, *shift), cval=np.nan)
         found = change(tmp_path, real, later, progress=lambda _, note="": notes.append(note))
@@ -103,4 +103,18 @@ def test_a_shift_is_mended_to_a_fraction_and_one_too_large_is_named(tmp_path, re
     false, log = logged((75, 0))
     assert false < 0.002
     assert "is moved 0 px right and -75 px down" in log
-    assert "Warning: the two dates do not match" in logged((0, 200))[1]
+
+
+def test_dates_with_no_ground_in_common_are_refused(tmp_path, real):
+    with pytest.raises(LandSiftError, match="no ground in common, at any shift of up to 160 px"):
+        change(tmp_path, real, np.roll(another_sensor(real), 200, axis=2))
+    assert not (tmp_path / "change.tif").exists()
+
+
+def test_dates_that_share_no_detail_but_lie_on_each_other_are_compared(tmp_path, real):
+    random, notes = np.random.default_rng(0), []
+    broad = ndimage.gaussian_filter(real.astype(float), (0, 12, 12))
+    before, after = (broad + random.normal(0, 2, real.shape) for _ in range(2))
+    found = change(tmp_path, before, after, progress=lambda _, note="": notes.append(note))
+    assert (found == 1).mean() < 0.01
+    assert "the two dates do not match" in "".join(notes)
