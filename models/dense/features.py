@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -149,10 +149,12 @@ class DenseFeatures(ExitStack):
             tokens = self.read(Window(first[1], first[0], width, height))
         return bilinear(tokens, exact - corner), mean
 
-    def prepare(self, cells: Iterable[Window], pool: Executor) -> None:
+    def prepare(self, cells: Iterable[Window], pool: Executor, progress: Progress = silent) -> None:
         """Encode side by side the windows that `read` needs for these patches."""
-        for _ in pool.map(lambda corner: self.window(*corner), self.corners_under(cells)):
-            pass
+        corners = self.corners_under(cells)
+        with closing(pool.map(lambda corner: self.window(*corner), corners)) as windows:
+            for done, _ in enumerate(windows, 1):
+                progress(done / len(corners))
 
     def corners_under(self, cells: Iterable[Window]) -> list[tuple[int, int]]:
         """Return the first row and column of each window that holds some of these patches."""

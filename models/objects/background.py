@@ -13,7 +13,6 @@ from rasterio.windows import Window
 from ...cache import Cache
 from ...errors import LandSiftError
 from ...imagery.pixel_grid import around
-from ...progress import counted
 from ..dense.features import STRIDE
 from ..vectors import Vectors, unit
 from .scene import ObjectScene, by_patch
@@ -61,10 +60,7 @@ def background_of(scene: ObjectScene, examples: Sequence[shapely.Geometry]) -> B
 def _fit(scene: ObjectScene, examples: Sequence[shapely.Geometry]) -> Background:
     scene.progress(0, "Reading the image with the dense encoder")
     windows = _sample_windows(scene)
-    # Four at a time keep the cores busy, and a cancel near.
-    groups = [windows[start : start + 4] for start in range(0, len(windows), 4)]
-    for group in counted(groups, len(groups), "samples", scene.progress):
-        scene.dino.prepare(group, scene.pool)
+    scene.dino.prepare(windows, scene.pool, scene.progress)
     tokens, colours = _read(scene, windows)
     if (
         examples

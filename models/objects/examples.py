@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import shapely
@@ -46,15 +47,19 @@ class Example:
 
 
 def drawn_examples(
-    scene: ObjectScene, background: Background, shapes: Sequence[shapely.Polygon]
+    scene: ObjectScene, background: Callable[[], Background], shapes: Sequence[shapely.Polygon]
 ) -> Iterator[Example]:
-    """Outline the object in each rectangle, given in patches. Any other polygon is its outline."""
+    """Outline the object in each rectangle, given in patches. Any other polygon is its outline.
+
+    `background` is asked while SAM encodes, as fitting it leaves cores idle.
+    """
     for start in range(0, len(shapes), _AT_ONCE):
         scene.progress(start / len(shapes))
         some = shapes[start : start + _AT_ONCE]
         middles = shapely.get_coordinates(shapely.centroid(shapely.envelope(some))).round()
-        scene.prepare_masks(map(around, *middles.T, map(_side, some)))
-        examples = [_outlined(scene, background, shape) for shape in some]
+        scene.start(partial(scene.prepare_masks, map(around, *middles.T, map(_side, some))))
+        outline = partial(_outlined, scene, background())
+        examples = [each.result() for each in [scene.start(partial(outline, s)) for s in some]]
         turned = turned_tokens(scene, [example.outline for example in examples])
         for example, token in zip(examples, turned, strict=True):
             example.about["turned"] = token

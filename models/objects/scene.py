@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import shapely
@@ -26,12 +28,17 @@ from ...imagery.stretch import fit_stretches
 from ...imagery.validity import Mask
 from ...options.inputs import ImageInput
 from ...progress import Progress
+from ..cores import single_threaded_pool
 from ..dense.features import DINO, DenseFeatures, picture_of
 from ..sam.mask_decoder import DETAIL
 from ..sam.masks import Masks, predict_masks
 from ..sam.network import SAM, load_sam
 from ..vectors import Vectors
 
+_T = TypeVar("_T")
+
+TASK_THREADS = 3
+"""While one task works in NumPy, the others keep the encoders busy. Each holds about 100 MB."""
 # Pixels in degrees are this much narrower than high beyond 37 degrees of latitude.
 _MOST_STRETCH = 1.25
 # Brightness, red against green, and yellow against blue.
@@ -59,7 +66,7 @@ def _square_picture(image: ImageInput) -> Raster:
 
 @contextmanager
 def encoder_pool(threads: int) -> Iterator[Executor]:
-    with _libraries().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with _libraries().limit(limits=1), single_threaded_pool(threads, _libraries()) as pool:
         yield pool
 
 
@@ -73,6 +80,7 @@ class ObjectScene(ExitStack):
     """Places are in patches of `patch` pixels. `key` changes with anything that changes them.
 
     With `in_memory`, its tokens are kept apart from the caches of the process and the disk.
+    Any thread may ask.
     """
 
     def __init__(
@@ -89,8 +97,15 @@ class ObjectScene(ExitStack):
         self.dino = self.enter_context(DenseFeatures(picture, patch, progress, dino))
         self._sam = self.enter_context(DenseFeatures(picture, patch, progress, sam))
         self._reader = self.enter_context(RasterReader(picture, VISUAL))
+        self._reading = threading.Lock()
+        self._tasks = single_threaded_pool(TASK_THREADS, _libraries())
+        self.callback(self._tasks.shutdown, cancel_futures=True)
         self.key = (self.dino.key, SAM.recipe)
         self.cells = Window(0, 0, -(-picture.grid.width // patch), -(-picture.grid.height // patch))
+
+    def start(self, task: Callable[[], _T]) -> Future[_T]:
+        """Run a task that waits for `pool`. It must know, as this thread does, of a failed GPU."""
+        return self._tasks.submit(copy_context().run, task)
 
     def tokens(self, cells: Window) -> Vectors:
         self.dino.prepare([cells], self.pool)
@@ -104,7 +119,8 @@ class ObjectScene(ExitStack):
 
     def pixels(self, window: Window, side: int) -> NDArray[np.uint8]:
         """Return a square of the image's pixels, resized to (side, side, 3)."""
-        picture = read_picture(self._reader, window, max(window.width // (2 * side), 1))
+        with self._reading:
+            picture = read_picture(self._reader, window, max(window.width // (2 * side), 1))
         return picture.resampled(lambda image: image.resize((side, side), Image.Resampling.BICUBIC))
 
     def colours(self, cells: Window) -> tuple[Vectors, Mask]:
@@ -114,9 +130,10 @@ class ObjectScene(ExitStack):
             max(self.patch // (2 * DETAIL), 1),
             (DETAIL * cells.width, DETAIL * cells.height),
         )
-        picture = read_picture(self._reader, window, shrink)
+        with self._reading:
+            picture = read_picture(self._reader, window, shrink)
+            seen = Image.fromarray(picture.valid & ~self._reader.obscured(window, shrink))
         colours = picture.resampled(lambda image: image.resize(size, Image.Resampling.BILINEAR))
-        seen = Image.fromarray(picture.valid & ~self._reader.obscured(window, shrink))
         return colours @ _OPPONENTS, np.asarray(seen.resize(size, Image.Resampling.NEAREST))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +16,9 @@ from scipy.special import expit
 
 from ...cache import Cache
 from ...imagery.pixel_grid import box_of
+from ...progress import Countdown
 from ..disk_cache import ArrayCache, trim_cache
+from ..executor import BlockExecutor
 from ..vectors import Vectors
 from .background import background_of
 from .candidates import Candidates
@@ -26,7 +29,7 @@ from .examples import Example, clicked_example, drawn_examples
 from .overlap import suppress
 from .proposals import Proposer
 from .saved import SavedExamples
-from .scene import ObjectScene
+from .scene import TASK_THREADS, ObjectScene
 from .scoring import LOWEST_SCORE, Profile, Scorer
 
 # In patches: three of DINO's windows, and two of SAM's.
@@ -64,12 +67,13 @@ class Search:
     """Call `learn` with the blocks to search, and then `finds`."""
 
     def __init__(self, scene: ObjectScene, marks: Marks) -> None:
-        background = background_of(scene, [*marks.drawn, *marks.clicked])
-        self.scene, self._background, self._marks = scene, background, marks
+        usual = partial(background_of, scene, [*marks.drawn, *marks.clicked])
         self.examples = _examples.get_each(
             [(scene.key, shape.wkb) for shape in marks.drawn],
-            lambda keys: drawn_examples(scene, background, [shapely.from_wkb(k[1]) for k in keys]),
+            lambda keys: drawn_examples(scene, usual, [shapely.from_wkb(k[1]) for k in keys]),
         )
+        background = usual()
+        self.scene, self._background, self._marks = scene, background, marks
         saved = shifted(marks.saved, background.mean)
         guides = np.concatenate([saved, *(example.about for example in self.examples)])
         self._key = (_RECIPE, scene.key, guides.tobytes())
@@ -92,24 +96,33 @@ class Search:
         keys = {block: self._key_of(block) for block in blocks}
         propose_on_cluster(scheduler, self.scene, self._proposer, _stored, keys)
 
-    def learn(self, blocks: Iterable[Window]) -> bool:
+    def learn(self, blocks: Iterable[Window], countdown: Countdown) -> bool:
         """Run the first round, and tell whether it found a likely object."""
+
+        def submit(block: Window) -> Future[Candidates | None]:
+            return self.scene.start(partial(self.candidates, block))
+
         has_found = False
-        for block in blocks:
-            self._searched.append(block)
-            if len(self._searched) % _BLOCKS_BETWEEN_TRIMS == 0:
-                trim_cache()
-            if (found := self.candidates(block)) is None:
-                continue
-            is_example, wrong = self._marked(block, found)
-            scores = expit(self.scorer.first_logits(found.about, found.tokens)) * ~is_example
-            # Of the masks under a negative, the user meant the one that was shown.
-            meant = [np.argmax(scores * under) for under in wrong if scores @ under]
-            self._negatives = np.concatenate([self._negatives, found.about[meant]])
-            scores *= ~np.any([is_example, *wrong], axis=0)
-            self._known += Profile.of_finds(found, scores)
-            has_found |= bool(scores.max() > 0.5)
+        for finished in BlockExecutor("CPU", 1, submit, lambda: TASK_THREADS).results(iter(blocks)):
+            if finished:
+                has_found |= self._learn_from(*finished)
+            countdown.reach(len(self._searched))
         return has_found
+
+    def _learn_from(self, block: Window, found: Candidates | None) -> bool:
+        self._searched.append(block)
+        if len(self._searched) % _BLOCKS_BETWEEN_TRIMS == 0:
+            trim_cache()
+        if found is None:
+            return False
+        is_example, wrong = self._marked(block, found)
+        scores = expit(self.scorer.first_logits(found.about, found.tokens)) * ~is_example
+        # Of the masks under a negative, the user meant the one that was shown.
+        meant = [np.argmax(scores * under) for under in wrong if scores @ under]
+        self._negatives = np.concatenate([self._negatives, found.about[meant]])
+        scores *= ~np.any([is_example, *wrong], axis=0)
+        self._known += Profile.of_finds(found, scores)
+        return bool(scores.max() > 0.5)
 
     def finds(self) -> Iterator[tuple[Candidates, NDArray[np.intp], Vectors]]:
         """Yield each block's candidates, the numbers of those that it keeps, and their scores."""

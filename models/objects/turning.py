@@ -22,9 +22,12 @@ _ACROSS, _COPY = 3, 6
 def turned_tokens(scene: ObjectScene, outlines: Sequence[shapely.Polygon]) -> list[Vectors]:
     """Return for each object the mean token under its copies."""
     encode = load_dino(scene.progress)
-    sheets, covers = zip(*(_sheet(scene, outline) for outline in outlines), strict=True)
-    tokens = scene.pool.map(lambda sheet: encode(sheet[None])[0], sheets)
-    return [*map(np.tensordot, covers, tokens)]
+
+    def mean_token(outline: shapely.Polygon) -> Vectors:
+        sheet, cover = _sheet(scene, outline)
+        return np.tensordot(cover, encode(sheet[None])[0])
+
+    return [*scene.pool.map(mean_token, outlines)]
 
 
 def _sheet(scene: ObjectScene, outline: shapely.Polygon) -> tuple[NDArray[np.uint8], Vectors]:
