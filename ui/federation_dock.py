@@ -58,8 +58,8 @@ class FederationDock(QgsDockWidget):
             [tr("File and classes"), tr("Examples"), tr("Share"), tr("Privacy")]
         )
         self.table.header().setStretchLastSection(False)
-        self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self._fit_columns()
         self.merge_list, self.privacy = MergeList(), QLabel(wordWrap=True, visible=False)
         self.privacy.setTextFormat(Qt.TextFormat.PlainText)
         self.method, self.output = QComboBox(), QgsFileWidget()
@@ -159,6 +159,7 @@ class FederationDock(QgsDockWidget):
             for name, count in file.classes.items():
                 QTreeWidgetItem(item, [name, f"{about}{count:,}"])
             item.setExpanded(len(files) * len(file.classes) < 30)
+        self._fit_columns()
         problems = [file.problem for file in files if file.problem]
         self.run_button.setEnabled(not problems)
         self._show_notes(files)
@@ -172,6 +173,11 @@ class FederationDock(QgsDockWidget):
         else:
             kinds = " / ".join(dict.fromkeys(file.kind for file in files))
             self.status.say(tr("The files fit together, and hold {}.").format(kinds))
+
+    def _fit_columns(self) -> None:
+        """Qt's own mode for this measures every row again after each change of a cell."""
+        for column in range(1, self.table.columnCount()):
+            self.table.resizeColumnToContents(column)
 
     def _show_notes(self, files: Sequence[SiteFile]) -> None:
         self.merge_list.offer({old: new for file in files for old, new in file.similar.items()})

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProject
+from qgis.core import QgsMapLayer, QgsProject
 from qgis.gui import QgsDockWidget, QgsMapCanvas
 from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QHBoxLayout, QPushButton, QTabBar, QVBoxLayout, QWidget
@@ -16,7 +16,6 @@ from qgis.PyQt.QtWidgets import QHBoxLayout, QPushButton, QTabBar, QVBoxLayout, 
 from ..algorithms.host import icon, tr
 from ..engine.client import Engine
 from ..errors import LandSiftError
-from ..options.results import Written
 from .assess_page import AssessPage
 from .correct_page import CorrectPage
 from .correction_layer import CorrectionLayer
@@ -24,7 +23,7 @@ from .status import Status
 from .tasks import JobTask, TaskRunner
 from .tool_dialogs import open_file, open_tool
 from .update_page import UpdatePage
-from .update_run import REPORT_FILE, Run
+from .update_run import REPORT_FILE, Run, open_layers
 
 # The notes of a run that stay on the screen. The report has them all.
 _WARNING = re.compile(r"^Warning|out of register|are left out$")
@@ -135,7 +134,7 @@ class LandCoverDock(QgsDockWidget):
         notes: list[str] = []
 
         def work(task: JobTask) -> None:
-            task.show(self._show_run, update(task.jobs), folder, notes)
+            task.show(self._show_run, open_layers(update(task.jobs), folder), folder, notes)
 
         def note(text: str) -> None:
             notes.append(text)
@@ -146,11 +145,11 @@ class LandCoverDock(QgsDockWidget):
         self.correct.stop()
         self.updates.start(JobTask(title, self._engine, work, self.status.warn, note, lengthy=True))
 
-    def _show_run(self, written: Written, folder: Path, notes: list[str]) -> None:
+    def _show_run(self, layers: dict[str, QgsMapLayer], folder: Path, notes: list[str]) -> None:
         if warnings := [note for note in notes if _WARNING.search(note)]:
             self.status.warn("\n".join([notes[-1], *warnings]))
         marks = (self.inputs.layer("CORRECTIONS"), self.assess.points.currentLayer())
-        run = Run.add(written, folder, on_top=[layer for layer in marks if layer is not None])
+        run = Run.add(layers, folder, on_top=[layer for layer in marks if layer is not None])
         if (corrections := marks[0]) is not None:  # A class that they added has its colour now.
             CorrectionLayer(corrections).colour(run.classes)
         self.assess.map.setLayer(run.map)

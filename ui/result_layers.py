@@ -64,8 +64,8 @@ def show_vector(
     return layer
 
 
-def show_hits(result: SearchResult) -> None:
-    show_vector("hits", write_hits(result), tr("Similar patches"), result_crs(result), style_hits)
+def show_hits(result: SearchResult, file: str) -> None:
+    show_vector("hits", file, tr("Similar patches"), result_crs(result), style_hits)
     # Until its successor arrives, the old heat map would pass for this search's.
     if heatmap := result_layer("heatmap"):
         heatmap.setOpacity(0)

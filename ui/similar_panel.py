@@ -139,7 +139,7 @@ class SimilarPanel(QWidget):
     def _find(self, index: Path, query: Query, task: JobTask) -> None:
         """Search in the background. Show the hits first, and thumbnails as they arrive."""
         result = task.jobs.search_similar(index=index, query=query)
-        task.show(self._show_hits, result, query)
+        task.show(self._show_hits, result, result_layers.write_hits(result), query)
         tiles = [hit.tile for hit in result.hits]
         for start in range(0, len(tiles), _THUMBNAILS_AT_ONCE):
             batch = tiles[start : start + _THUMBNAILS_AT_ONCE]
@@ -152,9 +152,9 @@ class SimilarPanel(QWidget):
                 )
                 task.show(result_layers.show_heatmap, heatmap, result)
 
-    def _show_hits(self, result: SearchResult, query: Query) -> None:
+    def _show_hits(self, result: SearchResult, file: str, query: Query) -> None:
         self.hits.show_hits(result, query.right)
-        result_layers.show_hits(result)
+        result_layers.show_hits(result, file)
         self._enable()
         self.status.say(
             tr("{} places, best first. Mark some right or wrong to improve them.").format(

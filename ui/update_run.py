@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from qgis.core import (
+    QgsApplication,
     QgsLayerTreeGroup,
     QgsLayerTreeLayer,
     QgsLayerTreeNode,
@@ -56,6 +57,22 @@ def file_map(layer: QgsRasterLayer) -> RasterInput:
     return replace(raster_input(layer), variable=shown.variable, classes=shown.classes)
 
 
+def open_layers(written: Written, folder: Path) -> dict[str, QgsMapLayer]:
+    """Open and style a run's files for `Run.add`. It would stall QGIS, so call it in a task."""
+    layers = {"changes": vector_layer(str(folder / CHANGES_FILE), tr("Changes"))}
+    style_changes(layers["changes"], written.classes["output"])
+    for name, title in raster_titles().items():
+        if name in written.paths:
+            options = QgsRasterLayer.LayerOptions()
+            options.skipCrsValidation = True  # A dialog cannot open from here.
+            layers[name] = QgsRasterLayer(written.paths[name], title, "gdal", options)
+            style_written(layers[name], written, name)
+    layers["changes"].setCrs(layers["output"].crs())
+    for layer in layers.values():
+        layer.moveToThread(QgsApplication.instance().thread())
+    return layers
+
+
 class Run:
     def __init__(self, group: QgsLayerTreeGroup) -> None:
         self._group = group
@@ -67,17 +84,12 @@ class Run:
         return next((run for run in runs if run.layer("output") is not None), None)
 
     @classmethod
-    def add(cls, written: Written, folder: Path, on_top: Collection[QgsMapLayer]) -> Run:
+    def add(
+        cls, layers: Mapping[str, QgsMapLayer], folder: Path, on_top: Collection[QgsMapLayer]
+    ) -> Run:
         """Show a run in place of the one before, under those of `on_top` that lead the tree."""
         project = QgsProject.instance()
         root, earlier = project.layerTreeRoot(), cls.latest()
-        layers = {"changes": vector_layer(str(folder / CHANGES_FILE), tr("Changes"))}
-        style_changes(layers["changes"], written.classes["output"])
-        for name, title in raster_titles().items():
-            if name in written.paths:
-                layers[name] = QgsRasterLayer(written.paths[name], title)
-                style_written(layers[name], written, name)
-        layers["changes"].setCrs(layers["output"].crs())
         marks = itertools.takewhile(on_top.__contains__, map(_layer_of, root.children()))
         group = root.insertGroup(len(list(marks)), folder.name)
         for name, layer in layers.items():

@@ -41,17 +41,19 @@ def open_map_layers(frame: MapFrame, files: MapLayers, main: MainThread) -> list
     return layers
 
 
-def attach_layers(project: QgsProject, layers: list[QgsMapLayer], group: str) -> None:
-    """Copy the layers' files into the project, and add the layers to it, switched off."""
-    for layer in layers:
-        (path, bar, options), crs = layer.source().partition("|"), layer.crs()
-        attached = project.createAttachedFile(Path(path).name)
-        try:
-            shutil.copyfile(path, attached)
-        except OSError as error:
-            raise write_error(attached) from error
-        layer.setDataSource(f"{attached}{bar}{options}", layer.name(), layer.providerType())
-        layer.setCrs(crs)
+def attach_layer(project: QgsProject, layer: QgsMapLayer) -> None:
+    """Copy a layer's file into the project, and point the layer at the copy."""
+    (path, bar, options), crs = layer.source().partition("|"), layer.crs()
+    attached = project.createAttachedFile(Path(path).name)
+    try:
+        shutil.copyfile(path, attached)
+    except OSError as error:
+        raise write_error(attached) from error
+    layer.setDataSource(f"{attached}{bar}{options}", layer.name(), layer.providerType())
+    layer.setCrs(crs)
+
+
+def add_hidden_group(project: QgsProject, layers: list[QgsMapLayer], group: str) -> None:
     node = project.layerTreeRoot().addGroup(group)
     node.setItemVisibilityChecked(False)
     node.setExpanded(False)

@@ -34,7 +34,7 @@ from ...options.briefing import (
 from ..main_thread import MainThread
 from .layout_map import add_map
 from .layout_table import add_table
-from .map_layers import attach_layers, open_map_layers
+from .map_layers import add_hidden_group, attach_layer, open_map_layers
 from .pdf import export_pdf
 from .sheet import MARGIN, Sheet, font
 
@@ -59,6 +59,8 @@ def print_briefing(
         main.call(partial(add_table, sheet, table))
     main.call(partial(_add_paragraphs, sheet, briefing.paragraphs))
     export_pdf(map_item, pdf, main)
+    for layer in layers:
+        main.call(partial(attach_layer, owner, layer))
     main.call(partial(_keep, owner, sheet.layout, layers, briefing.title))
 
 
@@ -75,7 +77,7 @@ def _keep(
     manager, title = project.layoutManager(), shortened(title, 60)
     names = (title if number == 1 else f"{title} ({number})" for number in count(1))
     layout.setName(next(name for name in names if not manager.layoutByName(name)))
-    attach_layers(project, layers, layout.name())
+    add_hidden_group(project, layers, layout.name())
     manager.addLayout(layout)
 
 
