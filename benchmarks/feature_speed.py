@@ -12,6 +12,7 @@ import rasterio
 import shapely
 from rasterio.windows import Window
 
+from .. import api
 from ..cache import clear_caches
 from ..imagery.pixel_grid import around
 from ..models.cores import core_count
@@ -20,10 +21,13 @@ from ..models.encoders.identity import find_weights
 from ..progress import silent
 from .common import header, median_ms, row, run_process
 from .damage_sites import PALU, SANTA_ROSA, DamageSite, damage_site
+from .object_mosaic import mapped_part
 from .scene import repeated
 
 _CHIP, _BATCH, _PLAIN_CHIPS = 224, 16, 64
 _MANY, _REPEATS = 100_000, 5
+# One building in so many seldom shares a window of the encoder with another.
+_SCATTERED = 20
 
 
 def main() -> None:
@@ -37,9 +41,7 @@ def against_chips(folder: Path) -> None:
     """Both have their network loaded and warm. The plain loop is timed on some, and scaled up."""
     dino.load_dino(silent)(np.zeros((1, *[dino.SIDE * dino.PATCH] * 2, 3), np.uint8))
     per_chip = _seconds_per_chip(damage_site(PALU[0]))
-    header(
-        "two dates", "buildings", "seconds", "a chip for each", "times as fast", "a further mark"
-    )
+    header("scene", "buildings", "seconds", "a chip for each", "times as fast", "a further mark")
     for name in (*PALU, *SANTA_ROSA):
         clear_caches()
         site = damage_site(name)
@@ -48,6 +50,22 @@ def against_chips(folder: Path) -> None:
         each = median_ms(partial(site.classify, marks[:count]) for count in range(8, 16))
         times = (f"{ours:.1f}", f"{plain:.1f}", f"{plain / ours:.1f}x", f"{each:.0f} ms")
         row(name, len(site.grades), *times)
+    for step in (1, _SCATTERED):
+        clear_caches()
+        ours, count = _one_date(step)
+        plain = count * per_chip
+        times = (f"{ours:.1f}", f"{plain:.1f}", f"{plain / ours:.1f}x", "")
+        row(f"Banepa, one date, 1 in {step}", count, *times)
+
+
+def _one_date(step: int) -> tuple[float, int]:
+    """Tell the large from the small among every so many buildings. Nothing was tuned on them."""
+    place, _ = mapped_part()
+    footprints = sorted(place.truth[::step], key=shapely.area)
+    regions = [api.Region(shapely.geometry.mapping(each), "EPSG:4326") for each in footprints]
+    marks = api.LabelledRegions((*regions[:5], *regions[-5:]), ("small",) * 5 + ("large",) * 5)
+    classify = partial(api.classify_features, api.OutlineScene(place.image), regions, marks)
+    return median_ms([classify]) / 1000, len(regions)
 
 
 def _seconds_per_chip(site: DamageSite) -> float:

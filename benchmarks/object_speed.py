@@ -20,10 +20,10 @@ from ..models.sam.network import load_sam
 from ..progress import silent
 from .common import header, median_ms, row
 from .object_baseline import PlainFinder
-from .object_sites import outlines, point, site
+from .object_sites import KINDS, outlines, point, site
 
-# One image of each kind in NWPU. LANDSIFT_BENCH_SITES names others, separated by commas.
-_SITES = "nwpu_047,nwpu_324,nwpu_345,nwpu_429,nwpu_505,nwpu_536"
+# One image of each kind in NWPU. No choice about speed was made on the others.
+_TUNED_ON = ("nwpu_047", "nwpu_324", "nwpu_345", "nwpu_429", "nwpu_505", "nwpu_536")
 _CLICKS = 8
 
 
@@ -44,19 +44,21 @@ def main() -> None:
         "in CPU time",
         "a correction",
     )
-    times = []
-    for name in os.getenv("LANDSIFT_BENCH_SITES", _SITES).split(","):
-        place = site(name)
-        boxes = place.boxes(3, 0)
-        points, theirs = _timed(partial(plain.find, place.path, place.truth[place.picks(3, 0)]))
-        with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, LANDSIFT_CACHE=folder):
-            clear_caches()
-            found, ours = _timed(partial(api.find_objects, place.image, boxes))
-            click = _correction(name)
-        times.append([*theirs, *ours, click])
-        _row(name, f"{place.f1(points):.2f}", f"{place.f1(outlines(found)):.2f}", *times[-1])
-    _row("mean", "", "", *np.mean(times, axis=0))
+    others = [name for name in KINDS if name not in _TUNED_ON]
+    for title, names in (("mean, tuned on", _TUNED_ON), ("mean, not tuned on", others)):
+        _row(title, *np.mean([_compare(plain, name) for name in names], axis=0))
     print(f"\nEncoding ten tiles takes {ten_tiles:.0f} ms.")
+
+
+def _compare(plain: PlainFinder, name: str) -> list[float]:
+    place = site(name)
+    points, theirs = _timed(partial(plain.find, place.path, place.truth[place.picks(3, 0)]))
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, LANDSIFT_CACHE=folder):
+        clear_caches()
+        found, ours = _timed(partial(api.find_objects, place.image, place.boxes(3, 0)))
+        figures = [place.f1(points), place.f1(outlines(found)), *theirs, *ours, _correction(name)]
+    _row(name, *figures)
+    return figures
 
 
 def _correction(name: str) -> float:
@@ -75,7 +77,8 @@ def _timed(call: Callable[[], object]) -> tuple[object, tuple[float, float]]:
     return call(), (time.perf_counter() - wall, time.process_time() - cpu)
 
 
-def _row(name: str, plain_f1: str, f1: str, *times: float) -> None:
+def _row(name: str, plain_f1: float, f1: float, *times: float) -> None:
     theirs, their_cpu, ours, our_cpu, click = times
     ratios = f"{theirs / ours:.1f}x", f"{their_cpu / our_cpu:.1f}x"
-    row(name, plain_f1, f1, f"{theirs:.1f} s", f"{ours:.1f} s", *ratios, f"{click:.0f} ms")
+    scores = f"{plain_f1:.2f}", f"{f1:.2f}"
+    row(name, *scores, f"{theirs:.1f} s", f"{ours:.1f} s", *ratios, f"{click:.0f} ms")

@@ -33,7 +33,7 @@ from .scene import repeated
 
 _SIDE = int(os.getenv("LANDSIFT_BENCH_SIDE", "10980"))
 _TOOL = ("qgis_process", "run", "landsift:fewshotsegment")
-_WINDOWS_PER_SIDE = 5
+_WINDOWS_PER_SIDE = 4
 
 
 def main() -> None:
@@ -44,14 +44,14 @@ def main() -> None:
 
 
 def tile(folder: Path) -> None:
-    """Both learn Raleigh's seven classes from its polygons, and map Raleigh tiled up to size."""
-    bands = [str(data(f"landcover/raleigh/lsat7_2000_{n}0.tif")) for n in (1, 2, 3, 4, 5, 7)]
+    """Both learn the classes of Chiapas from its polygons, and map it tiled up to size."""
+    bands = [str(_chiapas_in_bytes(folder / "chiapas.tif"))]
     image = repeated(bands, bands[0], folder / "tile.tif", _SIDE)
-    polygons = data("landcover/raleigh/landsat96_polygons.shp")
+    polygons = data("landcover/chiapas/training_data.shp")
     ours = [*_TOOL, f"--INPUT={image}", f"--OUTPUT={folder / 'map.tif'}"]
     ours += [f"--AREAS={folder / 'areas.csv'}"]
     commands = {
-        "LandSift, whole job: seven classes": [*ours, f"--EXAMPLES={polygons}", "--CLASS_FIELD=id"],
+        "LandSift, whole job: five classes": [*ours, f"--EXAMPLES={polygons}", "--CLASS_FIELD=id"],
         "LandSift, whole job: water by name": [*ours, "--CLASSES=water"],
     }
     if has_orfeo := shutil.which("otbcli_ImageClassifier"):
@@ -73,11 +73,20 @@ def tile(folder: Path) -> None:
         row(title, f"{seconds:.1f}", ratio, f"{memory:.2f} GB")
 
 
+def _chiapas_in_bytes(path: Path) -> Path:
+    with rasterio.open(data("landcover/chiapas/LE70220491999322EDC01_stack.gtif")) as stack:
+        pixels = (stack.read(range(1, 7)) // 40).clip(1, 255).astype(np.uint8)
+        profile = stack.profile | {"count": 6, "dtype": "uint8", "nodata": 0}
+    with rasterio.open(path, "w", **profile) as image:
+        image.write(pixels)
+    return path
+
+
 def dense(folder: Path) -> None:
-    """Both get the same windows of Banepa at its own scale, with their network loaded and warm."""
+    """Both get the same windows of a forest, with their network loaded and warm."""
     import torch
 
-    picture = picture_of(describe_image(site("banepa").scene.image))
+    picture = picture_of(describe_image(api.ImageInput.of(data("objects/neon_yell/image.tif"))))
     count, side = _WINDOWS_PER_SIDE, dino.SIDE * dino.PATCH
     starts = [STRIDE * dino.PATCH * n for n in range(count)]
     plain = dino.torch_network(find_weights(dino.IDENTITY, silent), "cpu")
