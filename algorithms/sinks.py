@@ -1,4 +1,4 @@
-"""Write a vector output so that a failure leaves the file that was there."""
+"""Write a vector output or a PDF so that a failure leaves the file that was there."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ def parts_of(path: Path) -> list[Path]:
 def draft_of(path: Path) -> Iterator[Path]:
     """Yield a file of the same name to write, which takes the place of `path` on success."""
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         folder = make_scratch_folder(path.parent)
     except OSError as error:
         raise write_error(path) from error

@@ -11,6 +11,7 @@ from scipy import ndimage
 from torch.nn import functional
 
 from ..models.dense import dino
+from ..models.encoders.base import IMAGENET_MEAN, IMAGENET_STD
 from ..models.encoders.hub import download
 from ..models.encoders.identity import find_weights
 from ..models.sam import network
@@ -81,7 +82,7 @@ class PlainSam:
 
 def normalised(pixels: np.ndarray, size: tuple[int, int]) -> torch.Tensor:
     """`pixels` is (3, rows, columns) bytes."""
-    values = (pixels / np.float32(255) - dino.MEAN[:, None, None]) / dino.STD[:, None, None]
+    values = (pixels / np.float32(255) - IMAGENET_MEAN[:, None, None]) / IMAGENET_STD[:, None, None]
     return functional.interpolate(torch.tensor(values)[None], size, mode="bilinear", antialias=True)
 
 

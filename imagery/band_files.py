@@ -18,7 +18,7 @@ from rasterio.windows import Window
 from ..cache import Cache
 from ..errors import LandSiftError
 from .datasets import open_dataset, reading
-from .pixel_grid import PixelGrid
+from .pixel_grid import PixelGrid, box_of
 from .raster import Band
 from .validity import Mask, is_measured
 
@@ -138,12 +138,9 @@ class Mosaic:
     def read(
         self, window: Window, shrink: int = 1, resampling: Resampling = Resampling.nearest
     ) -> tuple[NDArray[Any], Mask]:
-        shape, (left, top, width, height) = shrunk(window, shrink), window.flatten()
-        values = np.zeros((len(self.bands), *shape), self.bands[0].dtype)
+        values = np.zeros((len(self.bands), *shrunk(window, shrink)), self.bands[0].dtype)
         valid = np.zeros(values.shape, bool)
-        for number in sorted(
-            self._footprints.query(shapely.box(left, top, left + width, top + height))
-        ):
+        for number in sorted(self._footprints.query(box_of(window))):
             more, seen = self._tile(number).read(window, shrink, resampling)
             # A tile's collar is often zero without being declared.
             gaps = ~(valid & (values != 0)).any(axis=0) & seen.any(axis=0)

@@ -6,8 +6,6 @@ map is drawn here, and only the items round it there.
 
 from __future__ import annotations
 
-import os
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +19,7 @@ from qgis.PyQt.QtCore import QMarginsF, QRectF, Qt
 from qgis.PyQt.QtGui import QPageSize, QPainter, QPdfWriter, QPen
 
 from ..main_thread import MainThread
-from ..sinks import write_error
+from ..sinks import draft_of, write_error
 
 _DPI = 300
 _DOTS_PER_MM = _DPI / 25.4
@@ -29,19 +27,10 @@ _DOTS_PER_MM = _DPI / 25.4
 
 def export_pdf(map_item: QgsLayoutItemMap, path: Path, main: MainThread) -> None:
     """Print the page that holds `map_item`."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.pdf")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
+    with draft_of(path) as draft:
         _print(map_item, draft, main)
         if b"%%EOF" not in draft.read_bytes()[-9:]:  # Qt does not notice a full disk.
             raise write_error(path)
-        draft.replace(path)
-    except OSError as error:
-        raise write_error(path) from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _print(item: QgsLayoutItemMap, path: Path, main: MainThread) -> None:

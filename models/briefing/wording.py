@@ -28,7 +28,7 @@ def compose(
         Text("Notes", " ".join(_notes(impact, frame))),
     ]
     return Briefing(
-        options.title or _title(impact),
+        options.title or ": ".join(_heading(impact)),
         _subtitle(impact),
         impact.estimates is not None,
         _status(impact),
@@ -41,19 +41,19 @@ def compose(
 
 def topic(impact: Impact) -> str:
     """Tell a map from others of the same scene, whichever assets it is reported with."""
-    return _title(impact).rpartition(": ")[0] or _title(impact)
+    return _heading(impact)[0]
 
 
-def _title(impact: Impact) -> str:
+def _heading(impact: Impact) -> list[str]:
+    """Return the title's topic and, after names of classes, what the page says of them."""
     class_map = impact.class_map
     names = [class_map.classes.names[n] for n in class_map.classes.affected]
     if any(word in name.casefold() for name in names for word in ("damage", "destr", "collaps")):
-        return "Damage assessment"
+        return ["Damage assessment"]
     if not 0 < len(names) <= _MAX_NAMED:
-        return "Features by class" if class_map.is_counted else "Areas by class"
-    subject = "extent and impact" if impact.assets else "extent"
-    title = f"{listed(names)}: {'count' if class_map.is_counted else subject}"
-    return title[0].upper() + title[1:]
+        return ["Features by class" if class_map.is_counted else "Areas by class"]
+    named, subject = listed(names), "extent and impact" if impact.assets else "extent"
+    return [named[:1].upper() + named[1:], "count" if class_map.is_counted else subject]
 
 
 def _subtitle(impact: Impact) -> str:

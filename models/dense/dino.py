@@ -13,17 +13,16 @@ from numpy.typing import NDArray
 
 from ...options.encoder import EncoderOptions
 from ...progress import Progress
+from ..encoders.base import IMAGENET_MEAN, IMAGENET_STD
 from ..encoders.device import best_device
 from ..encoders.identity import find_weights, identify
-from ..encoders.runtime import cached_graph, one_core_session
+from ..encoders.runtime import cached_graph, cpu_session
 from ..vectors import Vectors
 
 IDENTITY = identify(EncoderOptions("dinov2-s14"))
 PATCH, WIDTH = 14, 384
 SIDE = 20
 """Patches along a window. Attention costs the square of their number, and margins the inverse."""
-MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-STD = np.array([0.229, 0.224, 0.225], np.float32)
 
 Network = Callable[[NDArray[np.uint8]], Vectors]
 """From (n, 280, 280, 3) RGB bytes to (n, 20, 20, 384) tokens. Any thread may call it."""
@@ -53,7 +52,7 @@ def integer_network(weights: Path) -> Network:
         return build_dino(load_file(weights), SIDE)
 
     builder = Path(__file__).with_name("dino_graph.py")
-    session = one_core_session(cached_graph((IDENTITY.revision, SIDE), [builder], build))
+    session = cpu_session(cached_graph((IDENTITY.revision, SIDE), [builder], build))
 
     def encode(pictures: NDArray[np.uint8]) -> Vectors:
         # One at a time: the integers' range is set per call, and must not depend on the company.
@@ -79,7 +78,7 @@ def torch_network(weights: Path, device: str) -> Network:
         img_size=SIDE * PATCH,
     )
     module, limit = module.eval().to(device, dtype), BatchLimit()
-    mean, std = 255 * torch.tensor(np.array([MEAN, STD]), device=device)
+    mean, std = 255 * torch.tensor(np.array([IMAGENET_MEAN, IMAGENET_STD]), device=device)
 
     @torch.inference_mode()
     def forward(pictures: NDArray[np.uint8]) -> Vectors:

@@ -9,9 +9,10 @@ import numpy as np
 from onnx import TensorProto
 from PIL import Image
 
+from ..encoders.base import IMAGENET_MEAN, IMAGENET_STD
 from ..encoders.onnx_graph import Graph
 from ..vectors import Vectors
-from .dino import MEAN, PATCH, STD, WIDTH
+from .dino import PATCH, WIDTH
 
 _DEPTH, _HEADS = 12, 6
 
@@ -33,12 +34,12 @@ def build_dino(weights: Mapping[str, Vectors], side: int) -> bytes:
 
 
 def _embed(graph: Graph, weights: Mapping[str, Vectors], side: int) -> str:
-    kernel = weights["patch_embed.proj.weight"].transpose(0, 2, 3, 1) / STD
+    kernel = weights["patch_embed.proj.weight"].transpose(0, 2, 3, 1) / IMAGENET_STD
     [positions] = weights["pos_embed"]
     offsets = np.vstack(
         [positions[0] + weights["cls_token"].ravel(), _resized(positions[1:], side)]
     )
-    offsets[1:] += weights["patch_embed.proj.bias"] - (kernel * MEAN).sum(axis=(1, 2, 3))
+    offsets[1:] += weights["patch_embed.proj.bias"] - (kernel * IMAGENET_MEAN).sum(axis=(1, 2, 3))
     cells = graph.Reshape("pictures", [0, side, PATCH, side, PATCH * 3])
     cells = graph.Reshape(graph.Transpose(cells, perm=[0, 1, 3, 2, 4]), [0, side * side, -1])
     x = graph.MatMul(graph.Cast(cells, to=TensorProto.FLOAT), kernel.reshape(WIDTH, -1).T / 255)

@@ -16,6 +16,9 @@ from ..vectors import Vectors, unit
 TEXTURE_WIDTH = 256
 # Each thread holds a batch of chips and an open raster, so this bounds the memory on many cores.
 MAX_STREAMS = 16
+# Of RGB values from 0 to 1. ResNet, DINOv2 and SAM were all trained on pictures normalised by them.
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
 TUNED = "encoder."
 """What the tensors of a trained image network are prefixed with, in a model file."""
 

@@ -15,7 +15,7 @@ from ..cores import core_count
 from ..vectors import Vectors, unit
 from .base import MAX_STREAMS, Encoder, embeddings, stream_count
 from .identity import EncoderIdentity
-from .runtime import cached_graph, one_core_session
+from .runtime import cached_graph, cpu_session
 
 _STEM = ["conv1", "bn1", "act1", "maxpool"]
 
@@ -115,7 +115,7 @@ def _integer_network(identity: EncoderIdentity, weights: Path, stages: Sequence[
         return build_resnet(load_file(weights), stages)
 
     builder = Path(__file__).with_name("resnet_graph.py")
-    session = one_core_session(cached_graph((identity.revision, stages), [builder], build))
+    session = cpu_session(cached_graph((identity.revision, stages), [builder], build))
     return lambda images: session.run(None, {"pixels": images})
 
 

@@ -12,7 +12,7 @@ from ..cores import core_count
 from ..vectors import Vectors
 from .base import MAX_STREAMS, combine
 from .identity import EncoderIdentity
-from .runtime import cached_graph, import_onnxruntime
+from .runtime import cached_graph, cpu_session
 
 # One chip's matrices are small, so further threads would mostly wait for each other.
 _MAX_THREADS_PER_CHIP = 4
@@ -25,14 +25,9 @@ class OnnxEncoder:
     is_approximate = True
 
     def __init__(self, identity: EncoderIdentity, weights: Path, bulk: bool) -> None:
-        onnxruntime = import_onnxruntime()
-        # A batch per core beats cores that share a batch and wait for each other.
         self.streams = min(core_count(), MAX_STREAMS) if bulk else 1
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1 if bulk else min(core_count(), _MAX_THREADS_PER_CHIP)
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        graph = _cached_graph(identity, weights)
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        threads = 1 if bulk else min(core_count(), _MAX_THREADS_PER_CHIP)
+        self._session = cpu_session(_cached_graph(identity, weights), threads)
         self.size: int = self._session.get_inputs()[0].shape[1]
 
     def embed(self, chips: NDArray[np.uint8]) -> Vectors:

@@ -13,11 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..vectors import Vectors
+from .base import IMAGENET_MEAN, IMAGENET_STD
 from .onnx_graph import Graph, quantised
 
-# ImageNet's normalisation, for bytes.
-_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
-_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
+_MEAN, _STD = 255 * IMAGENET_MEAN, 255 * IMAGENET_STD
 # A range reaches so many deviations from the mean. Fewer clip edges, and more round coarsely.
 _DEVIATIONS = 5
 _BATCH_NORM_EPSILON = 1e-5

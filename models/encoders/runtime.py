@@ -19,11 +19,12 @@ def import_onnxruntime() -> Any:
     return onnxruntime
 
 
-def one_core_session(graph: Path) -> Any:
-    """Run on one core per call: a window per core beats cores that wait for each other."""
+def cpu_session(graph: Path, threads: int = 1) -> Any:
+    """Each call runs on `threads`. A call per core beats cores that wait for each other."""
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..dense.dino import MEAN, STD
+from ..encoders.base import IMAGENET_MEAN, IMAGENET_STD
 from ..vectors import Vectors
 from .layers import Layers, Value
 
@@ -43,7 +43,8 @@ def encode_picture(model: Layers, picture: Value) -> list[Value]:
 
 def _embed(backbone: Layers, picture: Value) -> Value:
     ops, patches = backbone.ops, backbone.under("patch_embed.projection")
-    x = ops.Transpose(ops.Add(ops.Mul(picture, 1 / (255 * STD)), -MEAN / STD), perm=[0, 3, 1, 2])
+    x = ops.Add(ops.Mul(picture, 1 / (255 * IMAGENET_STD)), -IMAGENET_MEAN / IMAGENET_STD)
+    x = ops.Transpose(x, perm=[0, 3, 1, 2])
     x = ops.Conv(x, patches["weight"], patches["bias"], strides=[4, 4], pads=[3] * 4)
     return ops.Add(ops.Transpose(x, perm=[0, 2, 3, 1]), _positions(backbone))
 

@@ -18,7 +18,7 @@ from ..dense.dino import Network, loading
 from ..dense.features import PatchEncoder
 from ..encoders.device import best_device
 from ..encoders.hub import download
-from ..encoders.runtime import cached_graph, one_core_session
+from ..encoders.runtime import cached_graph, cpu_session
 from ..vectors import Vectors
 from .image_encoder import PATCH, SIDE, WIDTHS, encode_picture
 from .layers import Layers, Value
@@ -83,7 +83,7 @@ def integer_runner(path: Path, network: Definition, inputs: Shapes) -> Runner:
         return graph.model(inputs, network(Layers(graph, read_weights(path)), *inputs))
 
     builders = sorted(Path(__file__).parent.glob("*.py"))
-    session = one_core_session(cached_graph((PRESET.revision, network.__name__), builders, build))
+    session = cpu_session(cached_graph((PRESET.revision, network.__name__), builders, build))
     return lambda *values: list(session.run(None, dict(zip(inputs, values, strict=True))))
 
 
