@@ -20,7 +20,7 @@ from ..cores import single_threaded_pool
 from .block import Block, pixels_at
 from .irmad import whitening
 from .study_area import StudyArea
-from .texture import correlation, detail, evened
+from .texture import canonical_correlation, detail, evened
 
 Shift = tuple[float, float]
 """In pixels, down and right."""
@@ -42,8 +42,8 @@ _MIN_PEAKS = {_NEAR: 10, _FAR: 25}
 # Parallel rows and stripes match along a ridge. If staying put does this well, nothing is moved.
 _AS_GOOD = 0.9
 # Smaller parts of real pairs often match nowhere, as a few fields or houses fill them.
-_MIN_JUDGED_SIDE = 256
-# Real pairs that were moved by half their width correlate up to 0.37.
+_MIN_JUDGED_PIXELS = 250**2
+# The benchmarks' pairs correlate up to 0.37 when one date is moved by half its width.
 _MIN_CORRELATION = 0.4
 _TAG = "LANDSIFT_SHIFT"
 _DATES_UNMATCHED = (
@@ -105,7 +105,7 @@ class _Match:
 
     moves: dict[str, NDArray[np.float64]]
     rest: NDArray[np.float64]
-    is_whole: bool
+    all_matched: bool
 
 
 def register(area: StudyArea, progress: Progress) -> Shift:
@@ -114,27 +114,27 @@ def register(area: StudyArea, progress: Progress) -> Shift:
     They move by whole pixels. Return the rest of the shift that brings "before" onto "after".
     """
     match = _match(area, _NEAR)
-    if not match.is_whole and (far := _match(area, _FAR)).is_whole:
+    if not match.all_matched and (far := _match(area, _FAR)).all_matched:
         match = far
     for name, (down, right) in match.moves.items():
         _move(area, name, int(down), int(right), progress)
-    if not match.is_whole and len(area.images) == 1:
+    if not match.all_matched and len(area.images) == 1:
         progress(0, _MAP_UNMATCHED)
-    elif not match.is_whole:
+    elif not match.all_matched:
         _check_related(area)
         progress(0, _DATES_UNMATCHED)
     return float(match.rest[0]), float(match.rest[1])
 
 
 def _check_related(area: StudyArea) -> None:
-    """Refuse two dates whose values have as little in common as their detail."""
-    if min(area.grid.width, area.grid.height) < _MIN_JUDGED_SIDE:
-        return
-    if correlation(area.sample(rare_classes=False)) < _MIN_CORRELATION:
+    """Refuse two dates that match at no shift, if their values do not correlate either."""
+    sample = area.sample(rare_classes=False)
+    clear = sample.even & sample.block.images["before"].valid & sample.block.images["after"].valid
+    if clear.sum() >= _MIN_JUDGED_PIXELS and canonical_correlation(sample) < _MIN_CORRELATION:
         raise LandSiftError(
-            f'"{area.images["before"].name}" and "{area.images["after"].name}" show no ground in '
-            f"common, at any shift of up to {_FAR} px; georeference them, or choose an area of "
-            "which some is unchanged and clear."
+            f'"{area.images["before"].name}" and "{area.images["after"].name}" do not appear to '
+            "show the same place; georeference them, or choose an area of which some is unchanged "
+            "and clear."
         )
 
 
@@ -158,8 +158,8 @@ def _match(area: StudyArea, reach: int) -> _Match:
             name, sign = ("before", 1) if matched == {"after"} else ("after", -1)
             moves[name] += sign * np.rint(rest)
             rest -= np.rint(rest)
-        return _Match(moves, rest, is_whole=True)
-    return _Match(moves, rest, is_whole=len(matched) == len(patterns))
+        return _Match(moves, rest, all_matched=True)
+    return _Match(moves, rest, all_matched=len(matched) == len(patterns))
 
 
 def shift_tags(area: StudyArea, name: str) -> dict[str, str]:

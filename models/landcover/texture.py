@@ -54,7 +54,7 @@ def agreement(sample: Sample, before: Spectra, after: Spectra) -> Planes:
     return np.asarray(shared / np.sqrt(np.maximum(earlier * later, 1e-12)))
 
 
-def correlation(sample: Sample) -> float:
+def canonical_correlation(sample: Sample) -> float:
     """Return the highest canonical correlation of the two dates' smoothed values, or NaN."""
     before, after = sample.block.images["before"], sample.block.images["after"]
     positions = sample.draw(sample.even & ~dilate(~(before.valid & after.valid)), _FIT_PIXELS)

@@ -105,10 +105,13 @@ def test_a_shift_is_mended_to_a_fraction(tmp_path, real):
     assert "is moved 0 px right and -75 px down" in log
 
 
-def test_dates_with_no_ground_in_common_are_refused(tmp_path, real):
-    with pytest.raises(LandSiftError, match="no ground in common, at any shift of up to 160 px"):
-        change(tmp_path, real, np.roll(another_sensor(real), 200, axis=2))
+def test_dates_of_different_places_are_refused_if_enough_is_clear(tmp_path, real):
+    elsewhere = np.roll(another_sensor(real), 200, axis=2)
+    with pytest.raises(LandSiftError, match="do not appear to show the same place"):
+        change(tmp_path, real, elsewhere)
     assert not (tmp_path / "change.tif").exists()
+    elsewhere[:, 100:] = np.nan
+    assert change(tmp_path, real, elsewhere).shape == real.shape[1:]
 
 
 def test_dates_that_share_no_detail_but_lie_on_each_other_are_compared(tmp_path, real):
