@@ -28,6 +28,7 @@ _DOTS_PER_MM = _DPI / 25.4
 def export_pdf(map_item: QgsLayoutItemMap, path: Path, main: MainThread) -> None:
     """Print the page that holds `map_item`."""
     with draft_of(path) as draft:
+        draft.touch()  # Qt would not say why it cannot.
         _print(map_item, draft, main)
         if b"%%EOF" not in draft.read_bytes()[-9:]:  # Qt does not notice a full disk.
             raise write_error(path)

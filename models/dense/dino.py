@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ...options.encoder import EncoderOptions
 from ...progress import Progress
 from ..encoders.base import IMAGENET_MEAN, IMAGENET_STD
-from ..encoders.device import best_device
+from ..encoders.device import best_device, gpu_lock
 from ..encoders.identity import find_weights, identify
 from ..encoders.runtime import cached_graph, cpu_session
 from ..vectors import Vectors
@@ -70,15 +70,16 @@ def torch_network(weights: Path, device: str) -> Network:
 
     from ..encoders.device import BatchLimit
 
-    dtype, turn = torch.float32 if device == "cpu" else torch.float16, threading.Lock()
+    dtype = torch.float32 if device == "cpu" else torch.float16
     module = timm.create_model(
         IDENTITY.architecture,
         pretrained=True,
         pretrained_cfg_overlay={"file": str(weights)},
         img_size=SIDE * PATCH,
     )
-    module, limit = module.eval().to(device, dtype), BatchLimit()
-    mean, std = 255 * torch.tensor(np.array([IMAGENET_MEAN, IMAGENET_STD]), device=device)
+    with gpu_lock:
+        module, limit = module.eval().to(device, dtype), BatchLimit()
+        mean, std = 255 * torch.tensor(np.array([IMAGENET_MEAN, IMAGENET_STD]), device=device)
 
     @torch.inference_mode()
     def forward(pictures: NDArray[np.uint8]) -> Vectors:
@@ -87,7 +88,7 @@ def torch_network(weights: Path, device: str) -> Network:
         return np.asarray(tokens.float().cpu().numpy()).reshape(-1, SIDE, SIDE, WIDTH)
 
     def encode(pictures: NDArray[np.uint8]) -> Vectors:
-        with turn:
+        with gpu_lock:
             return limit.run(
                 lambda parts: np.vstack([forward(pictures[part]) for part in parts]), len(pictures)
             )

@@ -8,6 +8,7 @@ import os
 import platform
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -29,6 +30,9 @@ _OF_A_GPU = re.compile(r"CUDA|CUBLAS|cuDNN|NVIDIA|\bHIP\b|\bMPS\b")
 # Between a GPU's tokens and the CPU's, as a share. Half precision alone makes about 0.001.
 _MAX_DIFFERENCE = 0.1
 _has_failed = ContextVar("has_failed", default=False)
+
+gpu_lock = threading.Lock()
+"""The dense networks take turns on the GPU: their memory would add up, and MPS takes one thread."""
 
 
 def best_device(progress: Progress = silent) -> str:

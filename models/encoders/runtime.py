@@ -20,7 +20,7 @@ def import_onnxruntime() -> Any:
 
 
 def cpu_session(graph: Path, threads: int = 1) -> Any:
-    """Each call runs on `threads`. A call per core beats cores that wait for each other."""
+    """`threads` share each inference. In bulk, one inference per core is quicker."""
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads

@@ -47,18 +47,16 @@ class Example:
 
 
 def drawn_examples(
-    scene: ObjectScene, background: Callable[[], Background], shapes: Sequence[shapely.Polygon]
+    scene: ObjectScene, get_background: Callable[[], Background], shapes: Sequence[shapely.Polygon]
 ) -> Iterator[Example]:
-    """Outline the object in each rectangle, given in patches. Any other polygon is its outline.
-
-    `background` is asked while SAM encodes, as fitting it leaves cores idle.
-    """
+    """Outline the object in each rectangle, given in patches. Any other polygon is its outline."""
     for start in range(0, len(shapes), _AT_ONCE):
         scene.progress(start / len(shapes))
         some = shapes[start : start + _AT_ONCE]
         middles = shapely.get_coordinates(shapely.centroid(shapely.envelope(some))).round()
+        # SAM encodes ahead, as fitting the background leaves cores idle.
         scene.start(partial(scene.prepare_masks, map(around, *middles.T, map(_side, some))))
-        outline = partial(_outlined, scene, background())
+        outline = partial(_outlined, scene, get_background())
         examples = [each.result() for each in [scene.start(partial(outline, s)) for s in some]]
         turned = turned_tokens(scene, [example.outline for example in examples])
         for example, token in zip(examples, turned, strict=True):

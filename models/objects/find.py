@@ -15,7 +15,7 @@ from ...imagery.pixel_grid import box_of
 from ...imagery.raster import Raster
 from ...options.inputs import ImageInput, Region
 from ...options.objects import MAX_OBJECTS, MAX_PIXELS, FoundObjects, ObjectOptions
-from ...progress import Countdown, Progress, silent
+from ...progress import Progress, silent
 from ..encoders.device import with_cpu_fallback
 from ..guard import writes
 from ..index.index import Index
@@ -101,12 +101,12 @@ def _first_round(
     elif index is not None:
         warn("The index is not used: it needs an example on this image")
     scene.progress(0, "Outlining candidates")
-    countdown, remaining = Countdown(scene.progress, len(blocks), "blocks"), iter(tiers)
+    remaining = iter(tiers)
     for number, tier in enumerate(remaining):
         if scheduler:
             search.propose_on(scheduler, tier)
         # The first tier holds the examples, so it says nothing about the rest.
-        if not search.learn(tier, countdown) and number:
+        if not search.learn(tier, len(blocks)) and number:
             break
     if skipped := [*map(box_of, chain(*remaining))]:
         ground = scaled(shapely.union_all(skipped) & area, scene.patch)

@@ -28,7 +28,7 @@ from ...imagery.stretch import fit_stretches
 from ...imagery.validity import Mask
 from ...options.inputs import ImageInput
 from ...progress import Progress
-from ..cores import single_threaded_pool
+from ..cores import core_count, single_threaded_pool
 from ..dense.features import DINO, DenseFeatures, picture_of
 from ..sam.mask_decoder import DETAIL
 from ..sam.masks import Masks, predict_masks
@@ -37,8 +37,8 @@ from ..vectors import Vectors
 
 _T = TypeVar("_T")
 
-TASK_THREADS = 3
-"""While one task works in NumPy, the others keep the encoders busy. Each holds about 100 MB."""
+# While one task works in NumPy, the others keep the encoders busy.
+_MAX_TASKS = 3
 # Pixels in degrees are this much narrower than high beyond 37 degrees of latitude.
 _MOST_STRETCH = 1.25
 # Brightness, red against green, and yellow against blue.
@@ -98,14 +98,21 @@ class ObjectScene(ExitStack):
         self._sam = self.enter_context(DenseFeatures(picture, patch, progress, sam))
         self._reader = self.enter_context(RasterReader(picture, VISUAL))
         self._reading = threading.Lock()
-        self._tasks = single_threaded_pool(TASK_THREADS, _libraries())
-        self.callback(self._tasks.shutdown, cancel_futures=True)
+        self.task_threads = min(core_count(), _MAX_TASKS)
+        self._tasks = single_threaded_pool(self.task_threads, _libraries())
+        self.push(self._stop_threads)
         self.key = (self.dino.key, SAM.recipe)
         self.cells = Window(0, 0, -(-picture.grid.width // patch), -(-picture.grid.height // patch))
 
     def start(self, task: Callable[[], _T]) -> Future[_T]:
-        """Run a task that waits for `pool`. It must know, as this thread does, of a failed GPU."""
+        """Run a task that may wait for `pool`. Its context is ours, so a CPU fallback holds."""
         return self._tasks.submit(copy_context().run, task)
+
+    def _stop_threads(self, failure: type[BaseException] | None, *_: object) -> None:
+        """No thread may be reading when the files close. After a failure none starts a window."""
+        if failure:
+            self.pool.shutdown(cancel_futures=True)
+        self._tasks.shutdown(cancel_futures=True)
 
     def tokens(self, cells: Window) -> Vectors:
         self.dino.prepare([cells], self.pool)

@@ -29,7 +29,7 @@ from .examples import Example, clicked_example, drawn_examples
 from .overlap import suppress
 from .proposals import Proposer
 from .saved import SavedExamples
-from .scene import TASK_THREADS, ObjectScene
+from .scene import ObjectScene
 from .scoring import LOWEST_SCORE, Profile, Scorer
 
 # In patches: three of DINO's windows, and two of SAM's.
@@ -67,12 +67,14 @@ class Search:
     """Call `learn` with the blocks to search, and then `finds`."""
 
     def __init__(self, scene: ObjectScene, marks: Marks) -> None:
-        usual = partial(background_of, scene, [*marks.drawn, *marks.clicked])
+        get_background = partial(background_of, scene, [*marks.drawn, *marks.clicked])
         self.examples = _examples.get_each(
             [(scene.key, shape.wkb) for shape in marks.drawn],
-            lambda keys: drawn_examples(scene, usual, [shapely.from_wkb(k[1]) for k in keys]),
+            lambda keys: drawn_examples(
+                scene, get_background, [shapely.from_wkb(k[1]) for k in keys]
+            ),
         )
-        background = usual()
+        background = get_background()
         self.scene, self._background, self._marks = scene, background, marks
         saved = shifted(marks.saved, background.mean)
         guides = np.concatenate([saved, *(example.about for example in self.examples)])
@@ -96,14 +98,16 @@ class Search:
         keys = {block: self._key_of(block) for block in blocks}
         propose_on_cluster(scheduler, self.scene, self._proposer, _stored, keys)
 
-    def learn(self, blocks: Iterable[Window], countdown: Countdown) -> bool:
-        """Run the first round, and tell whether it found a likely object."""
+    def learn(self, blocks: Iterable[Window], total: int) -> bool:
+        """Run the first round on some of `total` blocks, and tell if it found a likely object."""
 
         def submit(block: Window) -> Future[Candidates | None]:
             return self.scene.start(partial(self.candidates, block))
 
+        executor = BlockExecutor("local threads", 1, submit, lambda: self.scene.task_threads)
+        countdown = Countdown(self.scene.progress, total, "blocks", len(self._searched))
         has_found = False
-        for finished in BlockExecutor("CPU", 1, submit, lambda: TASK_THREADS).results(iter(blocks)):
+        for finished in executor.results(iter(blocks)):
             if finished:
                 has_found |= self._learn_from(*finished)
             countdown.reach(len(self._searched))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -16,7 +15,7 @@ from ...options.encoder import Preset
 from ...progress import Progress
 from ..dense.dino import Network, loading
 from ..dense.features import PatchEncoder
-from ..encoders.device import best_device
+from ..encoders.device import best_device, gpu_lock
 from ..encoders.hub import download
 from ..encoders.runtime import cached_graph, cpu_session
 from ..vectors import Vectors
@@ -44,7 +43,6 @@ _DECODER_INPUTS: Shapes = {
     "places": [1, "cells", WIDTHS[0]],
     "queries": ["prompts", "queries", WIDTHS[0]],
 }
-_gpu = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,7 @@ def torch_runner(path: Path, network: Definition, inputs: Shapes, device: str) -
     model = Layers(TorchOperators(device), read_weights(path))
 
     def run(*values: Vectors) -> list[Vectors]:
-        with _gpu, torch.inference_mode():
+        with gpu_lock, torch.inference_mode():
             model.ops.start()
             outputs = network(model, *(torch.tensor(value, device=device) for value in values))
             return [output.cpu().numpy() for output in outputs]
@@ -108,5 +106,6 @@ def _load_encoder(progress: Progress) -> Network:
     return lambda pictures: np.array([encode(p[None].astype(np.float32))[0] for p in pictures])
 
 
-# At 1.6 MB a window, they would crowd all else out of the disk's cache.
-SAM = PatchEncoder(_load_encoder, PATCH, SIDE, sum(WIDTHS), ("sam-1", PRESET.revision), Cache(64))
+# At 1.6 MB a window, they would crowd all else out of the disk's cache. Those in memory last from
+# one row of a search's blocks to the next.
+SAM = PatchEncoder(_load_encoder, PATCH, SIDE, sum(WIDTHS), ("sam-1", PRESET.revision), Cache(96))

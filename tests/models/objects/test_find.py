@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from affine import Affine
 
 from landsift import api
 from landsift.cache import clear_caches
+from landsift.models.dense.features import DenseFeatures
 from landsift.models.objects import proposals, search, skipping
 from landsift.tests import depot, village
 from landsift.tests.helpers import HALF_METRE, write_raster
@@ -196,3 +198,34 @@ def test_bad_files_of_examples_are_refused(image, tmp_path):
         (path := tmp_path / "a.safetensors").write_bytes(content)
         with pytest.raises(api.LandSiftError, match=message):
             api.find_objects(image, options=api.ObjectOptions(saved_examples=str(path)))
+
+
+@pytest.mark.parametrize("stage", ["Reading the image", "Outlining candidates"])
+def test_a_cancel_closes_no_file_under_a_thread(image, stage, tmp_path, monkeypatch):
+    monkeypatch.setenv("LANDSIFT_CACHE", str(tmp_path))
+    monkeypatch.setenv("LANDSIFT_THREADS", "2")
+    clear_caches()
+    encode, close = DenseFeatures._encode, DenseFeatures.__exit__
+    notes, encoding, at_closing = [], [], []
+
+    def slowly(dense, *corner):
+        encoding.append(corner)
+        time.sleep(0.3)
+        tokens = encode(dense, *corner)
+        encoding.pop()
+        return tokens
+
+    def watched(dense, *failure):
+        at_closing.append(len(encoding))
+        return close(dense, *failure)
+
+    def cancel_while_encoding(_, note=""):
+        notes.append(note)
+        if encoding and stage in "".join(notes):
+            raise api.Cancelled
+
+    monkeypatch.setattr(DenseFeatures, "_encode", slowly)
+    monkeypatch.setattr(DenseFeatures, "__exit__", watched)
+    with pytest.raises(api.Cancelled):
+        api.find_objects(image, depot.boxes(), progress=cancel_while_encoding)
+    assert at_closing == [0, 0]
