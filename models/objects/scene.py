@@ -37,8 +37,8 @@ from ..vectors import Vectors
 
 _T = TypeVar("_T")
 
-# While one task works in NumPy, the others keep the encoders busy.
-_MAX_TASKS = 3
+# While one task works in NumPy, the other keeps the encoders busy. A third costs much memory.
+_MAX_TASKS = 2
 # Pixels in degrees are this much narrower than high beyond 37 degrees of latitude.
 _MOST_STRETCH = 1.25
 # Brightness, red against green, and yellow against blue.
