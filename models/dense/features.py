@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -152,9 +152,8 @@ class DenseFeatures(ExitStack):
     def prepare(self, cells: Iterable[Window], pool: Executor, progress: Progress = silent) -> None:
         """Encode side by side the windows that `read` needs for these patches."""
         corners = self.corners_under(cells)
-        with closing(pool.map(lambda corner: self.window(*corner), corners)) as windows:
-            for done, _ in enumerate(windows, 1):
-                progress(done / len(corners))
+        for done, _ in enumerate(pool.map(lambda corner: self.window(*corner), corners), 1):
+            progress(done / len(corners))
 
     def corners_under(self, cells: Iterable[Window]) -> list[tuple[int, int]]:
         """Return the first row and column of each window that holds some of these patches."""
