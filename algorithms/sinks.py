@@ -30,7 +30,8 @@ def parts_of(path: Path) -> list[Path]:
 def draft_of(path: Path) -> Iterator[Path]:
     """Yield a file of the same name to write, which takes the place of `path` on success."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
         folder = make_scratch_folder(path.parent)
     except OSError as error:
         raise write_error(path) from error
