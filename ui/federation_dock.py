@@ -60,6 +60,8 @@ class FederationDock(QgsDockWidget):
         self.table.header().setStretchLastSection(False)
         self.table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self._fit_columns()
+        # In a narrower dock the other columns leave no room for the files' names.
+        self.table.setMinimumWidth(self.table.fontMetrics().averageCharWidth() * 52)
         self.merge_list, self.privacy = MergeList(), QLabel(wordWrap=True, visible=False)
         self.privacy.setTextFormat(Qt.TextFormat.PlainText)
         self.method, self.output = QComboBox(), QgsFileWidget()
