@@ -49,6 +49,13 @@ def vector_layer(path: str, title: str) -> QgsVectorLayer:
     return QgsVectorLayer(path, title, "ogr", settings)
 
 
+def raster_layer(path: str, title: str) -> QgsRasterLayer:
+    """Open a file without asking the user for its CRS."""
+    settings = QgsRasterLayer.LayerOptions()
+    settings.skipCrsValidation = True
+    return QgsRasterLayer(path, title, "gdal", settings)
+
+
 def show_vector(
     role: str,
     file: str,
@@ -189,9 +196,7 @@ def _show_raster(
     role: str, file: str, title: str, crs: QgsCoordinateReferenceSystem
 ) -> QgsRasterLayer:
     if not (layer := _refill(role, path := _attached(file), crs)):
-        settings = QgsRasterLayer.LayerOptions()
-        settings.skipCrsValidation = True
-        layer = QgsRasterLayer(path, title, "gdal", settings)
+        layer = raster_layer(path, title)
         add_result(layer, role, _position(role) if role in _ORDER else 1)
     return layer
 

@@ -25,7 +25,7 @@ from ..algorithms.landcover.maps import shown_map
 from ..algorithms.styles import style_written
 from ..options.inputs import RasterInput
 from ..options.results import MapClass, Written
-from .result_layers import vector_layer
+from .result_layers import raster_layer, vector_layer
 
 _STAGE = "landsift/stage"
 CHANGES_FILE, REPORT_FILE = "changes.gpkg", "report.html"
@@ -63,9 +63,7 @@ def open_layers(written: Written, folder: Path) -> dict[str, QgsMapLayer]:
     style_changes(layers["changes"], written.classes["output"])
     for name, title in raster_titles().items():
         if name in written.paths:
-            options = QgsRasterLayer.LayerOptions()
-            options.skipCrsValidation = True  # A dialog cannot open from here.
-            layers[name] = QgsRasterLayer(written.paths[name], title, "gdal", options)
+            layers[name] = raster_layer(written.paths[name], title)
             style_written(layers[name], written, name)
     layers["changes"].setCrs(layers["output"].crs())
     for layer in layers.values():
